@@ -1,0 +1,43 @@
+/* The state of one open GPU. All work goes to one stream. */
+#pragma once
+
+#include <cublasLt.h>
+#include <cuda_runtime_api.h>
+#include <cudnn.h>
+
+#include "host/base/backend.h"
+#include "host/base/memory.h"
+
+#define RAP_CUDA_WORKSPACE ((size_t)256 << 20)
+
+enum { RAP_RUNS_AHEAD = 32 };
+
+typedef struct {
+    rap_backend base;
+    rap_pool pool;
+    int index;
+    uint64_t signature; /* of the device and libraries, which stored plans depend on */
+    cudaStream_t stream;
+    cudnnHandle_t cudnn;
+    cudnnBackendDescriptor_t properties; /* in place of `cudnn`, to plan for an absent device */
+    cublasLtHandle_t cublas;
+    void *workspace;
+    rap_cursor *cursor;
+    cudaEvent_t finished[RAP_RUNS_AHEAD]; /* of the latest runs */
+    size_t runs;
+    struct rap_cuda_block *blocks;
+    struct rap_cuda_program *programs;
+    struct rap_cuda_filter *filters;
+    struct rap_cuda_choice *choices;
+} rap_cuda;
+
+bool rap_cuda_ok(cudaError_t status, const char *doing, rap_error *error);
+
+typedef bool rap_cuda_work(rap_cuda *cuda, const void *subject, rap_error *error);
+
+/* Records, without running it, what `enqueue` sends to the stream. It must have run once before,
+ * since libraries load their kernels on first use. */
+bool rap_cuda_capture(rap_cuda *cuda, rap_cuda_work *enqueue, const void *subject,
+                      cudaGraphExec_t *graph, rap_error *error);
+
+bool rap_cuda_kernel(rap_cuda *cuda, rap_step_kind kind, const rap_args *args, rap_error *error);

@@ -1,0 +1,25 @@
+/* The launchers of kernels/. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "host/base/step.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    rap_args args;
+    unsigned n, h, w, depth; /* the items */
+    rap_cursor cursor;       /* for rap_cuda_set_cursor() */
+} rap_launch_args;
+
+cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream_t stream);
+
+/* Writes the cursor from a kernel's argument. A copy from the host's memory might wait for the GPU. */
+cudaError_t rap_cuda_set_cursor(rap_cursor *device, rap_cursor value, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,213 @@
+/* Takes images to the loop and back. */
+#include "host/attack/attack.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "host/attack/proof.h"
+#include "host/base/hash.h"
+#include "host/graph/device.h"
+#include "kernels/kernel.h"
+#include "kernels/random.h"
+
+static size_t image_elements(const rap_loop *loop)
+{
+    return (size_t)loop->clean->h * loop->clean->w * 3;
+}
+
+
+static bool upload(rap_loop *loop, size_t count, const float *staging, const rap_subject *subjects,
+                   rap_error *error)
+{
+    return rap_engine_write(&loop->engine, loop->clean, count, staging, error) &&
+           rap_engine_write(&loop->engine, loop->iterate, count, staging, error) &&
+           rap_engine_write(&loop->engine, loop->subjects, count, subjects, error);
+}
+
+/* Compares the gradient of each outer program with the CPU's in fp32. Rounding flips ReLUs, so even
+ * a correct gradient is well off, above all in bf16; a wrong one is off by 1 or more. */
+static bool prove(rap_attack *attack, rap_model *const *models, size_t model_count,
+                  const rap_images *partners, rap_error *error)
+{
+    rap_loop *loop = &attack->loop, cpu;
+    const int height = loop->clean->h, width = loop->clean->w;
+    rap_config config = loop->config;
+    config.precision = RAP_PRECISION_FP32;
+    config.batch = 1;
+    bool ok = rap_loop_build(&cpu, rap_device_open("cpu", error), &config, models, model_count,
+                             height, width, partners, error);
+    uint8_t *pixels = ok ? rap_alloc(image_elements(loop), 1, error) : NULL;
+    if (pixels) {
+        rap_synthetic_image(0, height, width, pixels);
+        for (size_t i = 0; i < image_elements(loop); i++)
+            attack->staging[i] = pixels[i];
+    }
+    const rap_subject subject = {.label = -1};
+    rap_loop *const loops[2] = {loop, &cpu};
+    for (int i = 0; i < 2; i++)
+        ok = ok && pixels && upload(loops[i], 1, attack->staging, &subject, error) &&
+             (!loop->start || rap_engine_run(&loops[i]->engine, loops[i]->start, 1, (rap_cursor){0}, error));
+    const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 ? 0.8 : 0.1;
+    for (int heads = 0; ok && heads < 2; heads++)
+        ok = !loop->outer[heads] ||
+             rap_prove((rap_engine *const[]){&loop->engine, &cpu.engine},
+                       (const rap_program *const[]){loop->outer[heads], cpu.outer[heads]},
+                       (const rap_tensor *const[]){loop->gradient, cpu.gradient}, tolerance, error);
+    free(pixels);
+    rap_engine_close(&cpu.engine);
+    return ok;
+}
+
+static bool check_partners(rap_attack *attack, const rap_config *config, int height, int width,
+                           const rap_images *partners, rap_error *error)
+{
+    attack->only_partner_label = -1;
+    if (!rap_config_needs_partners(config))
+        return true;
+    if (!partners || !partners->count || partners->count > INT32_MAX || !partners->pixels ||
+        !partners->labels || partners->height != height || partners->width != width)
+        return rap_fail(error, RAP_INPUT, "%s needs labelled partner images of %dx%d pixels",
+                        config->method_name, width, height);
+    attack->only_partner_label = partners->labels[0];
+    for (size_t i = 1; i < partners->count; i++)
+        if (partners->labels[i] != partners->labels[0])
+            attack->only_partner_label = -1;
+    return true;
+}
+
+static bool set_up(rap_attack *attack, rap_backend *backend, const rap_config *config,
+                   rap_model *const *models, size_t model_count, int height, int width,
+                   const rap_images *partners, rap_error *error)
+{
+    rap_loop *loop = &attack->loop;
+    loop->engine.backend = backend;
+    if (!rap_check_image_size(height, width, error) || !check_partners(attack, config, height, width, partners, error) ||
+        !rap_loop_build(loop, backend, config, models, model_count, height, width, partners, error))
+        return false;
+    attack->classes = models[0]->classes;
+    const size_t capacity = rap_engine_capacity(&loop->engine);
+    return (attack->staging = rap_alloc(capacity, rap_tensor_bytes(loop->clean), error)) &&
+           (attack->subjects = rap_alloc(capacity, sizeof *attack->subjects, error)) &&
+           (!backend->needs_proof || prove(attack, models, model_count, partners, error));
+}
+
+rap_attack *rap_attack_create(rap_backend *backend, const rap_config *config,
+                              rap_model *const *surrogates, size_t surrogate_count, int height,
+                              int width, const rap_images *partners, rap_error *error)
+{
+    if (!backend)
+        return NULL;
+    rap_attack *attack = rap_alloc(1, sizeof *attack, error);
+    if (!attack)
+        backend->ops->close(backend);
+    else if (set_up(attack, backend, config, surrogates, surrogate_count, height, width, partners, error))
+        return attack;
+    rap_attack_free(attack);
+    return NULL;
+}
+
+rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surrogates,
+                           size_t surrogate_count, int height, int width,
+                           const rap_images *partners, rap_error *error)
+{
+    rap_config config;
+    if (!rap_config_resolve(settings, &config, error))
+        return NULL;
+    return rap_attack_create(rap_device_open(config.device, error), &config, surrogates,
+                             surrogate_count, height, width, partners, error);
+}
+
+static bool check_images(const rap_attack *attack, const rap_images *clean, rap_error *error)
+{
+    const rap_loop *loop = &attack->loop;
+    if (clean->height != loop->clean->h || clean->width != loop->clean->w)
+        return rap_fail(error, RAP_INPUT, "the attack is for images of %dx%d pixels, not %dx%d",
+                        loop->clean->w, loop->clean->h, clean->width, clean->height);
+    if (!clean->pixels || !clean->ids || !clean->labels || (loop->config.targeted && !clean->targets))
+        return rap_fail(error, RAP_INPUT, "images need pixels, ids, labels and, if targeted, targets");
+    for (size_t i = 0; i < clean->count; i++) {
+        const int32_t label = clean->labels[i], goal = loop->config.targeted ? clean->targets[i] : label;
+        if (label < 0 || label >= attack->classes || goal < 0 || goal >= attack->classes)
+            return rap_fail(error, RAP_INPUT, "image %s has a class outside 0 to %d", clean->ids[i],
+                            attack->classes - 1);
+        if (label == attack->only_partner_label)
+            return rap_fail(error, RAP_INPUT,
+                            "admix mixes %s with images of another class, and the data set has none",
+                            clean->ids[i]);
+    }
+    return true;
+}
+
+/* Rounds to the nearest byte within the budget. Returns false if a value is not a number. */
+static bool quantise(const float *values, const uint8_t *clean, size_t count, double eps,
+                     uint8_t *bytes)
+{
+    const float budget = (float)floor(255.0 * eps + 1e-9); /* 255 * (n / 255) may fall just short */
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(values[i]))
+            return false;
+        bytes[i] = (uint8_t)rap_clamp(rintf(values[i]), (float)clean[i] - budget, (float)clean[i] + budget);
+    }
+    return true;
+}
+
+/* Attacks the block's images, which start at index `at` of `clean`. */
+static bool run_block(rap_attack *attack, const rap_images *clean, size_t at, const rap_block *block,
+                      uint8_t *adversarial, rap_error *error)
+{
+    rap_loop *loop = &attack->loop;
+    const size_t elements = image_elements(loop);
+    for (size_t i = 0; i < block->count * elements; i++)
+        attack->staging[i] = clean->pixels[at * elements + i];
+    for (size_t i = 0; i < block->count; i++) {
+        rap_subject *subject = &attack->subjects[i];
+        rap_random_key(loop->config.seed, rap_hash_text(clean->ids[at + i]), subject->key);
+        subject->label = clean->labels[at + i];
+        subject->goal = loop->config.targeted ? clean->targets[at + i] : subject->label;
+    }
+    if (!upload(loop, block->count, attack->staging, attack->subjects, error) ||
+        !rap_loop_run(loop, block, error) ||
+        !rap_engine_read(&loop->engine, loop->iterate, block->count, attack->staging, error))
+        return false;
+    for (size_t i = 0; i < block->count; i++)
+        if (!quantise(attack->staging + i * elements, clean->pixels + (at + i) * elements, elements,
+                      loop->config.eps, adversarial + (at + i) * elements))
+            return rap_fail(error, RAP_SYSTEM,
+                            "the surrogate's logits or gradients on image %s are not finite; check "
+                            "its weights and normalisation", clean->ids[at + i]);
+    return true;
+}
+
+bool rap_attack_run_part(rap_attack *attack, const rap_images *clean, size_t first, size_t total,
+                         uint8_t *adversarial, const rap_monitor *monitor, rap_error *error)
+{
+    const size_t capacity = rap_engine_capacity(&attack->loop.engine);
+    bool ok = check_images(attack, clean, error);
+    for (size_t at = 0; ok && at < clean->count; at += capacity) {
+        const rap_block block = {first + at, rap_min(capacity, clean->count - at), total, monitor,
+                                 attack->staging};
+        ok = run_block(attack, clean, at, &block, adversarial, error);
+    }
+    return ok;
+}
+
+bool rap_attack_run(rap_attack *attack, const rap_images *clean, uint8_t *adversarial,
+                    const rap_monitor *monitor, rap_error *error)
+{
+    return rap_attack_run_part(attack, clean, 0, clean->count, adversarial, monitor, error);
+}
+
+int64_t rap_attack_gradients(const rap_attack *attack)
+{
+    return rap_config_gradients(&attack->loop.config);
+}
+
+void rap_attack_free(rap_attack *attack)
+{
+    if (!attack)
+        return;
+    rap_engine_close(&attack->loop.engine);
+    free(attack->staging);
+    free(attack->subjects);
+    free(attack);
+}

@@ -1,0 +1,30 @@
+/* The one loop: its programs, and the order in which they run on a block of images. */
+#pragma once
+
+#include "host/attack/settings.h"
+#include "models/ensemble.h"
+
+typedef struct {
+    rap_engine engine;
+    rap_config config; /* without its borrowed text */
+    /* State, as fp32 images in levels. `point` is where gradients are taken. */
+    rap_tensor *clean, *iterate, *point, *gradient, *subjects;
+    /* `start` and `inner` are NULL without an offset. `outer` is indexed by the transform's coin. */
+    const rap_program *start, *inner, *outer[2], *update;
+} rap_loop;
+
+/* Compiles the loop for `backend`, which it takes over as rap_engine_start() does. Close
+ * `loop->engine` whether or not this succeeds. */
+bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *config,
+                    rap_model *const *models, size_t model_count, int height, int width,
+                    const rap_images *partners, rap_error *error);
+
+/* One block of a longer job. */
+typedef struct {
+    size_t first, count, total; /* images */
+    const rap_monitor *monitor;
+    float *buffer; /* room for `count` images, to show them to an observer */
+} rap_block;
+
+/* Enqueues every iteration, after `clean`, `iterate` and `subjects` have been written. */
+bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error);

@@ -1,0 +1,238 @@
+#include "host/attack/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "host/graph/device.h"
+
+#define MEMBER(name) offsetof(rap_config, name)
+#define ATTACKS (RAP_FOR_ATTACK | RAP_FOR_BENCH)
+#define FILES (RAP_FOR_ATTACK | RAP_FOR_EVAL)
+
+static const char *const losses[] = {"auto", "ce", "logit", NULL};
+static const char *const protocols[] = {"rap", NULL};
+
+const rap_option rap_options[] = {
+    {"surrogate", RAP_TEXT, MEMBER(surrogate), .placeholder = "MODELS", .uses = ATTACKS,
+     .help = "the model to attack; several, joined by commas, are an ensemble"},
+    {"method", RAP_TEXT, MEMBER(method), .preset = "mtdi+rap-ls", .placeholder = "NAME",
+     .uses = ATTACKS | RAP_KEYED, .help = "stages joined by +; see 'rap methods'"},
+    {"victims", RAP_TEXT, MEMBER(victims), .placeholder = "MODELS", .uses = FILES,
+     .help = "models to score, joined by commas"},
+    {"targeted", RAP_FLAG, MEMBER(targeted), .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED,
+     .help = "aim at the label file's target classes"},
+    {"target", RAP_TEXT, MEMBER(target), .placeholder = "CLASS|random",
+     .uses = RAP_FOR_ATTACK | RAP_KEYED, .help = "aim at this class (from 0), or at seeded random ones"},
+    {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
+     .help = "the L-infinity budget"},
+    {"step", RAP_PIXELS, MEMBER(step), .preset = "2/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
+     .help = "the size of each sign step"},
+    {"iterations", RAP_INT, MEMBER(iterations), .preset = "400", .min = 1, .max = 1e6,
+     .uses = ATTACKS | RAP_KEYED, .help = "the number of sign steps"},
+    {"loss", RAP_CHOICE, MEMBER(loss), .preset = "auto", .choices = losses,
+     .uses = ATTACKS | RAP_KEYED, .help = "auto is logit if targeted, else ce"},
+    {"protocol", RAP_CHOICE, MEMBER(protocol), .preset = "rap", .choices = protocols,
+     .uses = ATTACKS | RAP_KEYED, .help = "whose defaults apply"},
+    {"seed", RAP_INT, MEMBER(seed), .preset = "0", .max = 0x1p53 - 1, .uses = ATTACKS | RAP_KEYED,
+     .help = "keys every random draw"},
+    {"labels", RAP_TEXT, MEMBER(labels), .placeholder = "FILE", .uses = FILES,
+     .help = "the label file, if it is not in the data set's folder"},
+    {"label-check", RAP_FLAG, MEMBER(label_check), .preset = "true", .uses = FILES,
+     .help = "go on even if clean accuracy is near chance"},
+    {"clean", RAP_TEXT, MEMBER(clean), .placeholder = "DATASET", .uses = RAP_FOR_EVAL,
+     .help = "the clean images and labels behind a folder of adversarial ones"},
+    {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
+     .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
+    {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9, .uses = ATTACKS | RAP_FOR_EVAL,
+     .help = "take the first N images"},
+    {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,
+     .help = "at most N images in flight; never changes the result"},
+    {"device", RAP_TEXT, MEMBER(device), .preset = "auto", .placeholder = "auto|cpu|cuda|cuda:N",
+     .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_SELFTEST, .help = "auto is a GPU if there is one"},
+    {"precision", RAP_CHOICE, MEMBER(precision), .preset = "auto", .choices = rap_precision_names,
+     .uses = ATTACKS, .help = "of the surrogate; auto is bf16 where the device has it"},
+    {0},
+};
+
+typedef struct setting {
+    const char *key, *value;
+    struct setting *next;
+} setting;
+
+struct rap_settings {
+    rap_pool pool;
+    setting *first;
+};
+
+rap_settings *rap_settings_new(rap_error *error)
+{
+    return rap_alloc(1, sizeof(rap_settings), error);
+}
+
+void rap_settings_free(rap_settings *settings)
+{
+    if (settings)
+        rap_pool_free(&settings->pool);
+    free(settings);
+}
+
+static setting *find_setting(const rap_settings *settings, const char *key)
+{
+    setting *entry = settings ? settings->first : NULL;
+    while (entry && strcmp(entry->key, key) != 0)
+        entry = entry->next;
+    return entry;
+}
+
+const char *rap_settings_get(const rap_settings *settings, const char *key)
+{
+    const setting *entry = find_setting(settings, key);
+    return entry ? entry->value : NULL;
+}
+
+/* The method's option that FAMILY.NAME refers to, or NULL. */
+static const rap_option *method_option(const rap_method *method, const char *key)
+{
+    const char *family = rap_method_family(method);
+    const size_t length = strlen(family);
+    return strncmp(key, family, length) == 0 && key[length] == '.'
+               ? rap_option_find(method->options, key + length + 1)
+               : NULL;
+}
+
+static const rap_option *find_option(const char *key, rap_error *error)
+{
+    const rap_option *found = rap_option_find(rap_options, key);
+    for (int row = 0; !found && rap_methods[row]; row++)
+        found = method_option(rap_methods[row], key);
+    if (found)
+        return found;
+
+    rap_suggestion suggestion = {.word = key};
+    for (const rap_option *option = rap_options; option->name; option++)
+        rap_suggest(&suggestion, option->name);
+    for (int row = 0; rap_methods[row]; row++)
+        for (const rap_option *option = rap_methods[row]->options; option && option->name; option++) {
+            char full[64];
+            snprintf(full, sizeof full, "%s.%s", rap_method_family(rap_methods[row]), option->name);
+            rap_suggest(&suggestion, full);
+        }
+    rap_error_set(error, RAP_INPUT, "unknown setting '%s'%s", key, suggestion.hint);
+    return NULL;
+}
+
+bool rap_settings_set(rap_settings *settings, const char *key, const char *value, rap_error *error)
+{
+    rap_config trial; /* large enough for any table's struct */
+    const rap_option *option = find_option(key, error);
+    if (!option || !rap_option_parse(option, key, value, &trial, error) ||
+        !(value = rap_pool_printf(&settings->pool, error, "%s", value)))
+        return false;
+    setting *entry = find_setting(settings, key);
+    if (!entry) {
+        if (!(entry = rap_pool_alloc(&settings->pool, 1, sizeof *entry, error)) ||
+            !(entry->key = rap_pool_printf(&settings->pool, error, "%s", key)))
+            return false;
+        entry->next = settings->first;
+        settings->first = entry;
+    }
+    entry->value = value;
+    return true;
+}
+
+static bool choose_stages(rap_config *config, rap_error *error)
+{
+    uint64_t chosen = 0;
+    if (!rap_methods_parse(config->method, &chosen, error))
+        return false;
+    for (int row = 0; rap_methods[row]; row++) {
+        if (!(chosen >> row & 1))
+            continue;
+        rap_stage_use *use = &config->stages[config->stage_count++];
+        use->method = rap_methods[row];
+        rap_option_presets(use->method->options, &use->config);
+        const size_t used = strlen(config->method_name);
+        snprintf(config->method_name + used, sizeof config->method_name - used, "%s%s",
+                 used ? "+" : "", use->method->name);
+    }
+    return true;
+}
+
+static bool apply_to_stage(rap_config *config, const setting *entry, rap_error *error)
+{
+    for (rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++) {
+        const rap_option *option = method_option(use->method, entry->key);
+        if (option)
+            return rap_option_parse(option, entry->key, entry->value, &use->config, error);
+    }
+    return rap_fail(error, RAP_INPUT, "%s is set, but the method %s does not use it", entry->key,
+                    config->method_name);
+}
+
+bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error)
+{
+    const setting *first = settings ? settings->first : NULL;
+    *config = (rap_config){.settings = settings};
+    rap_option_presets(rap_options, config);
+    for (const setting *entry = first; entry; entry = entry->next) {
+        const rap_option *option = rap_option_find(rap_options, entry->key);
+        if (option && !rap_option_parse(option, entry->key, entry->value, config, error))
+            return false;
+    }
+    if (!rap_device_check(config->device, error) || !choose_stages(config, error))
+        return false;
+    for (const setting *entry = first; entry; entry = entry->next)
+        if (!rap_option_find(rap_options, entry->key) && !apply_to_stage(config, entry, error))
+            return false;
+
+    config->targeted = config->targeted || config->target;
+    if (config->loss == RAP_LOSS_AUTO)
+        config->loss = config->targeted ? RAP_LOSS_LOGIT : RAP_LOSS_CE;
+    for (rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++)
+        if (use->method->resolve && !use->method->resolve(&use->config, config, error))
+            return false;
+    return true;
+}
+
+const rap_stage_use *rap_config_stage(const rap_config *config, rap_stage stage)
+{
+    for (size_t i = 0; i < config->stage_count; i++)
+        if (config->stages[i].method->stage == stage)
+            return &config->stages[i];
+    return NULL;
+}
+
+long rap_config_copies(const rap_config *config, rap_stage stage)
+{
+    const rap_stage_use *use = rap_config_stage(config, stage);
+    return use ? use->method->copies(&use->config) : 1;
+}
+
+long rap_config_inner_steps(const rap_config *config, long iteration)
+{
+    const rap_stage_use *use = rap_config_stage(config, RAP_STAGE_OFFSET);
+    return use ? use->method->inner_steps(&use->config, iteration) : 0;
+}
+
+int64_t rap_config_gradients(const rap_config *config)
+{
+    int64_t per_mix = config->iterations * rap_config_copies(config, RAP_STAGE_SCALE);
+    for (long k = 0; k < config->iterations; k++)
+        per_mix += rap_config_inner_steps(config, k);
+    return per_mix * rap_config_copies(config, RAP_STAGE_MIX);
+}
+
+bool rap_config_needs_partners(const rap_config *config)
+{
+    for (size_t i = 0; i < config->stage_count; i++)
+        if (config->stages[i].method->needs_partners)
+            return true;
+    return false;
+}
+
+bool rap_check_image_size(int height, int width, rap_error *error)
+{
+    return (height >= 1 && width >= 1 && height <= RAP_LARGEST_SIDE && width <= RAP_LARGEST_SIDE) ||
+           rap_fail(error, RAP_INPUT, "images must be 1 to %d pixels a side, not %dx%d; use --size",
+                    RAP_LARGEST_SIDE, width, height);
+}

@@ -1,0 +1,57 @@
+/* The table of general options, and the step from users' settings to a checked configuration. */
+#pragma once
+
+#include "host/attack/method.h"
+#include "host/graph/engine.h"
+
+/* rap_option.uses: the commands that take an option, and whether it is part of a result's key. */
+enum {
+    RAP_FOR_ATTACK = 1,
+    RAP_FOR_EVAL = 2,
+    RAP_FOR_BENCH = 4,
+    RAP_FOR_SELFTEST = 8,
+    RAP_KEYED = 16
+};
+
+extern const rap_option rap_options[];
+
+enum { RAP_LOSS_AUTO, RAP_LOSS_CE, RAP_LOSS_LOGIT };
+enum { RAP_MOST_STAGES = 32, RAP_LARGEST_SIDE = 4096 };
+
+typedef struct {
+    const rap_method *method;
+    union {
+        char bytes[128];
+        max_align_t aligned;
+    } config; /* the struct that the method's options describe */
+} rap_stage_use;
+
+/* Text is borrowed from the settings. */
+struct rap_config {
+    const char *surrogate, *victims, *method, *target, *labels, *clean, *device;
+    bool targeted, label_check;
+    double eps, step;
+    long iterations, size, limit, seed, batch;
+    int loss, protocol, precision;
+
+    const rap_settings *settings; /* NULL if there are none */
+    char method_name[256];        /* in canonical form */
+    rap_stage_use stages[RAP_MOST_STAGES];
+    size_t stage_count;
+};
+
+/* The value that was set, or NULL. */
+const char *rap_settings_get(const rap_settings *settings, const char *key);
+
+/* Applies defaults and checks the settings against each other. `settings` may be NULL. */
+bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error);
+
+/* The first method of a stage, or NULL. */
+const rap_stage_use *rap_config_stage(const rap_config *config, rap_stage stage);
+
+long rap_config_copies(const rap_config *config, rap_stage stage);
+long rap_config_inner_steps(const rap_config *config, long iteration);
+int64_t rap_config_gradients(const rap_config *config);
+bool rap_config_needs_partners(const rap_config *config);
+
+bool rap_check_image_size(int height, int width, rap_error *error);

@@ -1,0 +1,46 @@
+#include "host/base/host_device.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+void *rap_host_alloc(rap_backend *backend, size_t size, rap_error *error)
+{
+    /* A pass walks through more memory than small pages let the TLB cover. */
+    const size_t huge_page = (size_t)2 << 20, alignment = size >= 2 * huge_page ? huge_page : 256;
+    char *memory = rap_pool_alloc(&((rap_host_device *)backend)->pool, size + alignment, 1, error);
+    if (!memory)
+        return NULL;
+    memory += -(uintptr_t)memory % alignment;
+    if (alignment == huge_page)
+        madvise(memory, size / huge_page * huge_page, MADV_HUGEPAGE);
+    return memory;
+}
+
+bool rap_host_copy(rap_backend *backend, void *to, const void *from, size_t size, rap_error *error)
+{
+    (void)backend, (void)error;
+    memcpy(to, from, size);
+    return true;
+}
+
+size_t rap_host_memory(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 2;
+}
+
+static void move_to_lane(rap_view *view, int lane)
+{
+    if (view->data)
+        view->data = (char *)view->data + lane * view->lane_bytes;
+}
+
+rap_args rap_lane_args(const rap_args *args, int lane, const rap_cursor *cursor)
+{
+    rap_args moved = *args;
+    for (int i = 0; i < RAP_INPUTS; i++)
+        move_to_lane(&moved.in[i], lane);
+    for (int i = 0; i < RAP_OUTPUTS; i++)
+        move_to_lane(&moved.out[i], lane);
+    moved.cursor = cursor;
+    return moved;
+}

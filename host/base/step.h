@@ -1,0 +1,120 @@
+/* A step is one launch: a convolution, or one of the kernels in kernels/. */
+#pragma once
+
+#include "host/base/filter.h"
+
+/* X(NAME, name, who runs one item: a THREAD or a TEAM). kernels/all.h has their bodies. */
+#define RAP_KERNELS(X)                                                                             \
+    X(POINTWISE, pointwise, THREAD)                                                                \
+    X(SILU, silu, THREAD)                                                                          \
+    X(MAX_POOL, max_pool, THREAD)                                                                  \
+    X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
+    X(MEAN_POOL, mean_pool, THREAD)                                                                \
+    X(PRESENT, present, THREAD)                                                                    \
+    X(PRESENT_BACKWARD, present_backward, THREAD)                                                  \
+    X(DRAW_PLACEMENT, draw_placement, THREAD)                                                      \
+    X(DRAW_PARTNER, draw_partner, THREAD)                                                          \
+    X(JITTER, jitter, THREAD)                                                                      \
+    X(LOSS, loss, TEAM)                                                                            \
+    X(ACCUMULATE, accumulate, THREAD)                                                              \
+    X(BLUR, blur, TEAM)                                                                            \
+    X(ABS_SUM, abs_sum, THREAD)                                                                    \
+    X(SIGN_STEP, sign_step, THREAD)
+
+#define RAP_STEP_KIND(NAME, name, runner) RAP_STEP_##NAME,
+typedef enum {
+    RAP_KERNELS(RAP_STEP_KIND)
+    /* Both end with the pointwise parts that `params.parts` names, after the filter's bias. */
+    RAP_STEP_CONV,
+    RAP_STEP_CONV_BACKWARD /* the input gradient of a strided convolution */
+} rap_step_kind;
+
+/* The parts of a pointwise step, in the order they apply, and their input slots. */
+enum {
+    RAP_PART_AFFINE = 1, /* x * factor * scale[c] + shift[c] */
+    RAP_PART_ADD = 2,
+    RAP_PART_RELU = 4,
+    RAP_PART_GATE = 8 /* zero where the gate, which is never negative, is zero */
+};
+enum { RAP_IN_X, RAP_IN_ADD, RAP_IN_GATE, RAP_IN_SCALE, RAP_IN_SHIFT, RAP_INPUTS };
+enum { RAP_OUTPUTS = 2 };
+
+/* The same for a step that presents an image to a network. */
+enum {
+    RAP_PART_MIX = 1,       /* clip(x + mix * partner) */
+    RAP_PART_HALVE = 2,     /* x / 2^cursor.scale */
+    RAP_PART_PLACE = 4,     /* resized onto a black canvas */
+    RAP_PART_NORMALISE = 8, /* (x - mean) * gain */
+    RAP_PART_CELLS = 16     /* space to depth, in cells of 2 x 2 pixels */
+};
+enum { RAP_IN_POOL = 1, RAP_IN_PARTNER, RAP_IN_PLACEMENT };
+
+typedef struct {
+    int height, width, stride;
+    int top, left, bottom, right; /* padding */
+} rap_window;
+
+enum { RAP_MAX_TAPS = 31 };
+
+typedef struct {
+    unsigned parts;
+    union {
+        struct {
+            rap_window window; /* convolutions and pooling */
+            float factor;      /* RAP_PART_AFFINE */
+        };
+        struct {
+            float mix;
+            int canvas_height, canvas_width;
+            float mean[3], gain[3];
+            int top, left; /* zero pixels before the first one, in the cells */
+        } present;
+        struct {
+            int height, width, canvas_height, canvas_width;
+        } placement;
+        struct {
+            float radius;
+            int start;
+        } jitter;
+        struct {
+            bool cross_entropy, targeted;
+        } loss;
+        struct {
+            int size;
+            float taps[RAP_MAX_TAPS];
+        } blur;
+        struct {
+            float size, radius, decay;
+        } step;
+    };
+} rap_params;
+
+/* Where the loop stands. It is the only thing that changes between two runs of a program. */
+typedef struct {
+    int iteration;
+    int mix, scale, copy; /* copy counts the pairs of mix and scale */
+} rap_cursor;
+
+/* What a kernel knows of each image, stored as four RAP_I32 channels. */
+typedef struct {
+    uint32_t key[2]; /* of its random draws */
+    int32_t label;
+    int32_t goal; /* the class in the loss: the target, or else the label */
+} rap_subject;
+
+typedef struct {
+    rap_view in[RAP_INPUTS], out[RAP_OUTPUTS];
+    rap_params params;
+    const rap_cursor *cursor; /* on the device; set by the back end */
+} rap_args;
+
+typedef struct {
+    rap_step_kind kind;
+    rap_args args;
+    rap_filter filter; /* convolutions only; its host memory is valid while preparing */
+} rap_step;
+
+RAP_INLINE bool rap_step_is_conv(rap_step_kind kind)
+{
+    return kind == RAP_STEP_CONV || kind == RAP_STEP_CONV_BACKWARD;
+}

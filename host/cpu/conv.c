@@ -1,0 +1,281 @@
+#include "host/cpu/conv.h"
+
+#include <oneapi/dnnl/dnnl_debug.h>
+#include <stdlib.h>
+
+enum { MOST_ARGUMENTS = 8 };
+
+typedef struct {
+    int count;
+    dnnl_exec_arg_t list[MOST_ARGUMENTS]; /* the first is the workspace */
+} arguments;
+
+struct rap_cpu_conv {
+    dnnl_primitive_desc_t description;
+    dnnl_primitive_t primitive;
+    uint64_t filter_key;
+    void *weights;
+    float *bias;
+    int add_argument, gate_arguments[2];
+    rap_cpu_conv *next;
+    int lane_count;
+    arguments lanes[];
+};
+
+/* What is needed only while a convolution is described. */
+typedef struct {
+    dnnl_memory_desc_t input, output, weights, bias;
+    dnnl_post_ops_t post_ops;
+    dnnl_primitive_attr_t attributes;
+} draft;
+
+bool rap_dnnl_ok(dnnl_status_t status, const char *doing, rap_error *error)
+{
+    return status == dnnl_success ||
+           rap_fail(error, RAP_SYSTEM, "oneDNN cannot %s: %s", doing, dnnl_status2str(status));
+}
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const dnnl_status_t status = (call);                                                       \
+        if (status != dnnl_success)                                                                \
+            return status;                                                                         \
+    } while (0)
+
+static dnnl_data_type_t data_type(const rap_step *step)
+{
+    return step->args.out[0].type == RAP_BF16 ? dnnl_bf16 : dnnl_f32;
+}
+
+static dnnl_status_t describe_view(const rap_step *step, const rap_view *view,
+                                   dnnl_memory_desc_t *layout)
+{
+    const dnnl_dims_t dims = {view->n, view->c, view->h, view->w};
+    return dnnl_memory_desc_create_with_tag(layout, 4, dims, data_type(step), dnnl_nhwc);
+}
+
+/* A backward step is oneDNN's deconvolution, which unlike its backward pass takes post-ops. That
+ * calls our inputs its outputs. */
+static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
+                                      dnnl_memory_desc_t *layout)
+{
+    const rap_filter_shape shape = rap_filter_packed_shape(&step->filter);
+    const bool backward = step->kind == RAP_STEP_CONV_BACKWARD;
+    const dnnl_dims_t dims = {backward ? shape.inputs : shape.outputs,
+                              backward ? shape.outputs : shape.inputs, shape.height, shape.width};
+    const dnnl_format_tag_t packed = backward ? dnnl_ihwo : dnnl_ohwi;
+    return dnnl_memory_desc_create_with_tag(layout, 4, dims, data_type(step),
+                                            as_packed ? packed : dnnl_format_tag_any);
+}
+
+static dnnl_status_t append_operand(draft *d, dnnl_alg_kind_t operation, int *argument)
+{
+    *argument = DNNL_ARG_ATTR_MULTIPLE_POST_OP(dnnl_post_ops_len(d->post_ops)) | DNNL_ARG_SRC_1;
+    return dnnl_post_ops_append_binary(d->post_ops, operation, d->output);
+}
+
+static dnnl_status_t append_factor(draft *d, float factor)
+{
+    return dnnl_post_ops_append_eltwise(d->post_ops, dnnl_eltwise_linear, factor, 0.0F);
+}
+
+/* No post-op tests another tensor's sign. But the gate is 0 or far above the gradient / 2^60, so
+ * clipping that quotient to +-gate zeroes or keeps it, and powers of two round nothing. */
+static dnnl_status_t append_gate(draft *d, rap_cpu_conv *conv)
+{
+    TRY(append_factor(d, 0x1p-60F));
+    TRY(append_operand(d, dnnl_binary_min, &conv->gate_arguments[0]));
+    TRY(append_factor(d, -1.0F));
+    TRY(append_operand(d, dnnl_binary_min, &conv->gate_arguments[1]));
+    return append_factor(d, -0x1p60F);
+}
+
+static dnnl_status_t describe_parts(draft *d, rap_cpu_conv *conv, unsigned parts)
+{
+    TRY(dnnl_post_ops_create(&d->post_ops));
+    if (parts & RAP_PART_ADD)
+        TRY(append_operand(d, dnnl_binary_add, &conv->add_argument));
+    if (parts & RAP_PART_RELU)
+        TRY(dnnl_post_ops_append_eltwise(d->post_ops, dnnl_eltwise_relu, 0.0F, 0.0F));
+    if (parts & RAP_PART_GATE)
+        TRY(append_gate(d, conv));
+    TRY(dnnl_primitive_attr_create(&d->attributes));
+    TRY(dnnl_primitive_attr_set_post_ops(d->attributes, d->post_ops));
+    /* Lanes run one primitive at the same time, so each brings its own workspace. */
+    TRY(dnnl_primitive_attr_set_scratchpad_mode(d->attributes, dnnl_scratchpad_mode_user));
+    TRY(dnnl_primitive_attr_set_fpmath_mode(d->attributes, dnnl_fpmath_mode_strict));
+    return dnnl_primitive_attr_set_deterministic(d->attributes, 1);
+}
+
+static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d, rap_cpu_conv *conv)
+{
+    const rap_view *input = &step->args.in[RAP_IN_X], *output = &step->args.out[0];
+    TRY(describe_view(step, input, &d->input));
+    TRY(describe_view(step, output, &d->output));
+    TRY(describe_weights(step, false, &d->weights));
+    if (step->filter.bias)
+        TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32, dnnl_a));
+    TRY(describe_parts(d, conv, step->args.params.parts));
+
+    const rap_window *w = &step->args.params.window;
+    const dnnl_dims_t strides = {w->stride, w->stride}, dilation = {0, 0};
+    const dnnl_dims_t before = {w->top, w->left}, after = {w->bottom, w->right};
+    if (step->kind == RAP_STEP_CONV)
+        return dnnl_convolution_forward_primitive_desc_create(
+            &conv->description, cpu->engine, dnnl_forward_inference, dnnl_convolution_direct,
+            d->input, d->weights, d->bias, d->output, strides, dilation, before, after,
+            d->attributes);
+    return dnnl_deconvolution_forward_primitive_desc_create(
+        &conv->description, cpu->engine, dnnl_forward_inference, dnnl_deconvolution_direct, d->input,
+        d->weights, d->bias, d->output, strides, dilation, before, after, d->attributes);
+}
+
+static dnnl_status_t create_primitive(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv)
+{
+    draft d = {0};
+    const dnnl_status_t status = describe(cpu, step, &d, conv);
+    dnnl_primitive_attr_destroy(d.attributes);
+    dnnl_post_ops_destroy(d.post_ops);
+    dnnl_memory_desc_destroy(d.input);
+    dnnl_memory_desc_destroy(d.output);
+    dnnl_memory_desc_destroy(d.weights);
+    dnnl_memory_desc_destroy(d.bias);
+    return status == dnnl_success ? dnnl_primitive_create(&conv->primitive, conv->description)
+                                  : status;
+}
+
+static const_dnnl_memory_desc_t layout_of(const rap_cpu_conv *conv, int argument)
+{
+    return dnnl_primitive_desc_query_md(conv->description, dnnl_query_exec_arg_md, argument);
+}
+
+static dnnl_status_t add_argument(const rap_cpu *cpu, arguments *to, int argument,
+                                  const_dnnl_memory_desc_t layout, void *data)
+{
+    to->list[to->count].arg = argument;
+    TRY(dnnl_memory_create(&to->list[to->count].memory, layout, cpu->engine, data));
+    to->count++;
+    return dnnl_success;
+}
+
+static void destroy_arguments(arguments *list)
+{
+    while (list->count > 0)
+        dnnl_memory_destroy(list->list[--list->count].memory);
+}
+
+static dnnl_status_t reorder_weights(const rap_cpu *cpu, const rap_step *step, void *packed,
+                                     rap_cpu_conv *conv)
+{
+    const_dnnl_memory_desc_t to = layout_of(conv, DNNL_ARG_WEIGHTS);
+    dnnl_memory_desc_t from = NULL;
+    dnnl_primitive_desc_t description = NULL;
+    dnnl_primitive_t reorder = NULL;
+    arguments list = {0};
+    dnnl_status_t status = describe_weights(step, true, &from);
+    if (status == dnnl_success)
+        status = dnnl_reorder_primitive_desc_create(&description, from, cpu->engine, to, cpu->engine, NULL);
+    if (status == dnnl_success)
+        status = dnnl_primitive_create(&reorder, description);
+    if (status == dnnl_success)
+        status = add_argument(cpu, &list, DNNL_ARG_FROM, from, packed);
+    if (status == dnnl_success)
+        status = add_argument(cpu, &list, DNNL_ARG_TO, to, conv->weights);
+    if (status == dnnl_success)
+        status = dnnl_primitive_execute(reorder, cpu->streams[0], list.count, list.list);
+    destroy_arguments(&list);
+    dnnl_primitive_destroy(reorder);
+    dnnl_primitive_desc_destroy(description);
+    dnnl_memory_desc_destroy(from);
+    return status;
+}
+
+static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, rap_error *error)
+{
+    const rap_filter *filter = &step->filter;
+    const_dnnl_memory_desc_t layout = layout_of(conv, DNNL_ARG_WEIGHTS);
+    conv->filter_key = rap_filter_key(filter) + step->kind;
+    for (const rap_cpu_conv *other = conv->next; other; other = other->next)
+        if (other->filter_key == conv->filter_key &&
+            dnnl_memory_desc_equal(layout, layout_of(other, DNNL_ARG_WEIGHTS))) {
+            conv->weights = other->weights;
+            conv->bias = other->bias;
+            return true;
+        }
+
+    if (filter->bias) {
+        const size_t size = filter->outputs * sizeof *conv->bias;
+        if (!(conv->bias = rap_host_alloc(&cpu->host.base, size, error)))
+            return false;
+        memcpy(conv->bias, filter->bias, size);
+    }
+    const rap_type type = step->args.out[0].type;
+    conv->weights = rap_host_alloc(&cpu->host.base, dnnl_memory_desc_get_size(layout), error);
+    void *packed = rap_alloc(rap_filter_packed_count(filter), rap_type_size(type), error);
+    if (packed)
+        rap_filter_pack(filter, type, packed);
+    const bool ok = conv->weights && packed &&
+                    rap_dnnl_ok(reorder_weights(cpu, step, packed, conv), "pack weights", error);
+    free(packed);
+    return ok;
+}
+
+static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, int lane)
+{
+    const rap_args args = rap_lane_args(&step->args, lane, NULL);
+    const struct {
+        int argument;
+        void *data;
+    } operands[] = {{DNNL_ARG_SRC, args.in[RAP_IN_X].data},
+                    {DNNL_ARG_DST, args.out[0].data},
+                    {DNNL_ARG_WEIGHTS, conv->weights},
+                    {DNNL_ARG_BIAS, conv->bias},
+                    {conv->add_argument, args.in[RAP_IN_ADD].data},
+                    {conv->gate_arguments[0], args.in[RAP_IN_GATE].data},
+                    {conv->gate_arguments[1], args.in[RAP_IN_GATE].data}};
+    arguments *list = &conv->lanes[lane];
+    TRY(add_argument(cpu, list, DNNL_ARG_SCRATCHPAD, layout_of(conv, DNNL_ARG_SCRATCHPAD), NULL));
+    for (size_t i = 0; i < RAP_COUNT(operands); i++)
+        if (operands[i].data)
+            TRY(add_argument(cpu, list, operands[i].argument, layout_of(conv, operands[i].argument),
+                             operands[i].data));
+    return dnnl_success;
+}
+
+rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes, rap_error *error)
+{
+    rap_cpu_conv *conv =
+        rap_pool_alloc(&cpu->host.pool, 1, sizeof *conv + lanes * sizeof *conv->lanes, error);
+    if (!conv)
+        return NULL;
+    conv->lane_count = lanes;
+    conv->next = cpu->convs;
+    cpu->convs = conv;
+    bool ok = rap_dnnl_ok(create_primitive(cpu, step, conv), "prepare a convolution", error) &&
+              load_filter(cpu, step, conv, error);
+    for (int lane = 0; ok && lane < lanes; lane++)
+        ok = rap_dnnl_ok(bind_lane(cpu, step, conv, lane), "bind a convolution", error);
+    if (!ok)
+        return NULL;
+    cpu->workspace_bytes = rap_max(cpu->workspace_bytes,
+                                   dnnl_memory_desc_get_size(layout_of(conv, DNNL_ARG_SCRATCHPAD)));
+    return conv;
+}
+
+dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, const rap_cpu_conv *conv, int lane,
+                               void *workspace)
+{
+    const arguments *list = &conv->lanes[lane];
+    TRY(dnnl_memory_set_data_handle(list->list[0].memory, workspace));
+    return dnnl_primitive_execute(conv->primitive, cpu->streams[lane], list->count, list->list);
+}
+
+void rap_cpu_convs_destroy(rap_cpu *cpu)
+{
+    for (rap_cpu_conv *conv = cpu->convs; conv; conv = conv->next) {
+        for (int lane = 0; lane < conv->lane_count; lane++)
+            destroy_arguments(&conv->lanes[lane]);
+        dnnl_primitive_destroy(conv->primitive);
+        dnnl_primitive_desc_destroy(conv->description);
+    }
+}

@@ -1,0 +1,26 @@
+/* Convolutions on oneDNN, with their pointwise parts as post-ops. */
+#pragma once
+
+#include <oneapi/dnnl/dnnl.h>
+
+#include "host/base/host_device.h"
+
+typedef struct rap_cpu_conv rap_cpu_conv;
+
+typedef struct {
+    rap_host_device host;
+    dnnl_engine_t engine;
+    dnnl_stream_t *streams; /* one for each lane */
+    rap_cpu_conv *convs;    /* all that were prepared; they share packed weights */
+    size_t workspace_bytes; /* the most that one of them needs */
+} rap_cpu;
+
+bool rap_dnnl_ok(dnnl_status_t status, const char *doing, rap_error *error);
+
+rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes, rap_error *error);
+
+/* Uses every thread, or the calling one alone inside a parallel region. The sums are the same. */
+dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, const rap_cpu_conv *conv, int lane,
+                               void *workspace);
+
+void rap_cpu_convs_destroy(rap_cpu *cpu);

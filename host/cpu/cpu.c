@@ -1,0 +1,171 @@
+/* With enough images, each thread takes one through a whole program and meets no barrier until its
+ * end. With few, all threads share each step of one image. Both run the same primitives, so both
+ * give the same bytes. */
+#include "host/cpu/cpu.h"
+
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <xmmintrin.h>
+#endif
+
+#include "host/cpu/conv.h"
+#include "host/cpu/kernels.h"
+
+typedef struct {
+    rap_step_kind kind;
+    rap_args args;
+    const rap_cpu_conv *conv;
+} cpu_step;
+
+typedef struct {
+    size_t count, workspace_bytes;
+    char *workspace; /* one for each lane */
+    cpu_step steps[];
+} cpu_program;
+
+/* Dead channels of pretrained networks give subnormal products, which are slow on Intel
+ * processors, so all threads flush them to zero for the length of a run. */
+#ifdef __x86_64__
+enum { FLUSH_SUBNORMALS = 0x8040 };
+#define get_float_mode _mm_getcsr
+
+static void set_float_mode(unsigned mode)
+{
+#pragma omp parallel
+    _mm_setcsr(mode);
+}
+#else
+enum { FLUSH_SUBNORMALS = 0 };
+#define get_float_mode() 0U
+#define set_float_mode(mode) (void)(mode)
+#endif
+
+static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, int lane,
+                              const rap_cursor *cursor, bool alone)
+{
+    char *workspace = program->workspace + lane * program->workspace_bytes;
+    dnnl_status_t status = dnnl_success;
+    for (size_t i = 0; i < program->count && status == dnnl_success; i++) {
+        const cpu_step *step = &program->steps[i];
+        if (step->conv) {
+            status = rap_cpu_conv_run(cpu, step->conv, lane, workspace);
+            continue;
+        }
+        const rap_args args = rap_lane_args(&step->args, lane, cursor);
+        if (alone) {
+            rap_cpu_kernel(step->kind, &args, 0, 1);
+        } else {
+#pragma omp parallel
+            rap_cpu_kernel(step->kind, &args, omp_get_thread_num(), omp_get_num_threads());
+        }
+    }
+    return status;
+}
+
+static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor, rap_error *error)
+{
+    const rap_cpu *cpu = (const rap_cpu *)backend;
+    const unsigned mode = get_float_mode();
+    set_float_mode(mode | FLUSH_SUBNORMALS);
+
+    /* Sharing an image is about half as efficient on many cores, so that is where the two meet. */
+    int worst = dnnl_success;
+    if (2 * lanes > backend->lanes) {
+#pragma omp parallel for reduction(max : worst)
+        for (int lane = 0; lane < lanes; lane++)
+            worst = (int)rap_max(worst, run_lane(cpu, prepared, lane, &cursor, true));
+    } else {
+        for (int lane = 0; lane < lanes; lane++)
+            worst = (int)rap_max(worst, run_lane(cpu, prepared, lane, &cursor, false));
+    }
+
+    set_float_mode(mode);
+    return rap_dnnl_ok((dnnl_status_t)worst, "run a convolution", error);
+}
+
+static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
+                     rap_error *error)
+{
+    rap_cpu *cpu = (rap_cpu *)backend;
+    cpu_program *program =
+        rap_pool_alloc(&cpu->host.pool, 1, sizeof *program + count * sizeof *program->steps, error);
+    if (!program)
+        return NULL;
+    program->count = count;
+    cpu->workspace_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        program->steps[i] = (cpu_step){.kind = steps[i].kind, .args = steps[i].args};
+        if (rap_step_is_conv(steps[i].kind) &&
+            !(program->steps[i].conv = rap_cpu_conv_prepare(cpu, &steps[i], lanes, error)))
+            return NULL;
+    }
+    program->workspace_bytes = rap_round_up(cpu->workspace_bytes, 4096);
+    /* Sized for all threads, of which a lane touches one share: so no huge pages here. */
+    program->workspace = rap_pool_alloc(&cpu->host.pool, lanes, program->workspace_bytes, error);
+    return program->workspace ? program : NULL;
+}
+
+static bool supports(rap_step_kind kind, unsigned parts)
+{
+    (void)kind;
+    return !(parts & RAP_PART_AFFINE);
+}
+
+static void close_cpu(rap_backend *backend)
+{
+    rap_cpu *cpu = (rap_cpu *)backend;
+    rap_cpu_convs_destroy(cpu);
+    for (int lane = 0; cpu->streams && lane < backend->lanes; lane++)
+        dnnl_stream_destroy(cpu->streams[lane]);
+    dnnl_engine_destroy(cpu->engine);
+    rap_pool_free(&cpu->host.pool);
+    free(cpu);
+}
+
+static void describe_processor(rap_backend *backend)
+{
+    unsigned name[13] = {0};
+#ifdef __x86_64__
+    for (size_t i = 0; i < 3; i++)
+        __get_cpuid(0x80000002 + i, &name[4 * i], &name[4 * i + 1], &name[4 * i + 2], &name[4 * i + 3]);
+#endif
+    const char *text = (const char *)name + strspn((const char *)name, " ");
+    int length = (int)strlen(text);
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    snprintf(backend->device, sizeof backend->device, "cpu: %.*s, %d thread%s", length, text,
+             backend->lanes, backend->lanes == 1 ? "" : "s");
+    const dnnl_version_t *version = dnnl_version();
+    snprintf(backend->libraries, sizeof backend->libraries, "oneDNN %d.%d.%d", version->major,
+             version->minor, version->patch);
+}
+
+rap_backend *rap_cpu_open(int index, rap_error *error)
+{
+    (void)index;
+    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, supports,
+                                        prepare,        run,           close_cpu};
+    rap_cpu *cpu = rap_alloc(1, sizeof *cpu, error);
+    if (!cpu)
+        return NULL;
+    rap_backend *backend = &cpu->host.base;
+    const unsigned bf16 = dnnl_cpu_isa_avx512_core_bf16;
+    *backend = (rap_backend){.ops = &ops,
+                             .memory = rap_host_memory(),
+                             .lanes = omp_get_max_threads(),
+                             .channel_multiple = 4,
+                             .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
+    describe_processor(backend);
+
+    cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes, sizeof(dnnl_stream_t), error);
+    bool ok = cpu->streams && rap_dnnl_ok(dnnl_engine_create(&cpu->engine, dnnl_cpu, 0), "start", error);
+    for (int lane = 0; ok && lane < backend->lanes; lane++)
+        ok = rap_dnnl_ok(dnnl_stream_create(&cpu->streams[lane], cpu->engine, dnnl_stream_default_flags),
+                         "start", error);
+    if (!ok)
+        close_cpu(backend);
+    return ok ? backend : NULL;
+}

@@ -1,0 +1,189 @@
+#include "host/graph/engine.h"
+
+#include <stdlib.h>
+
+#include "host/graph/ops.h"
+#include "host/graph/passes.h"
+#include "host/graph/plan.h"
+
+const char *const rap_precision_names[] = {"auto", "fp32", "bf16", NULL};
+
+bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision precision,
+                      rap_error *error)
+{
+    *engine = (rap_engine){.backend = backend, .graph = {.backend = backend}};
+    if (!backend)
+        return false;
+    if (precision == RAP_PRECISION_BF16 && !backend->has_bf16)
+        return rap_fail(error, RAP_INPUT, "%s has no bf16 arithmetic; use --precision fp32",
+                        backend->device);
+    const bool half = precision != RAP_PRECISION_FP32 && backend->has_bf16;
+    engine->precision = half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
+    engine->graph.precision = half ? RAP_BF16 : RAP_F32;
+    return true;
+}
+
+/* oneDNN's fast convolutions take only dense tensors and cuDNN's would copy a channel slice out of
+ * sight, so a convolution's views get copies of their own. */
+static void densify_convolutions(rap_graph *graph)
+{
+    RAP_EACH_NODE (node, graph->program) {
+        if (!rap_step_is_conv(node->op->kind))
+            continue;
+        for (int i = 0; i < RAP_INPUTS; i++)
+            if (node->in[i] && node->in[i]->parent) {
+                rap_tensor *dense = rap_scratch_like(graph, node->in[i]);
+                rap_insert(graph, node, &rap_pointwise_op, node->in[i], dense);
+                node->in[i] = dense;
+            }
+        if (node->out[0]->parent) {
+            rap_tensor *dense = rap_scratch_like(graph, node->out[0]);
+            rap_insert(graph, node->next, &rap_pointwise_op, dense, node->out[0]);
+            node->out[0] = dense;
+        }
+    }
+}
+
+static bool choose_batch(rap_engine *engine, size_t image_bytes, size_t pixels, size_t most_images,
+                         rap_error *error)
+{
+    /* Divisors of the usual data sets' sizes, so that little padding is computed. */
+    static const size_t sizes[] = {250, 100, 50, 25, 10, 5, 2, 1};
+    const rap_backend *backend = engine->backend;
+    if (image_bytes > backend->memory)
+        return rap_fail(error, RAP_SYSTEM, "one image needs %.0f MB, and %s has %.0f MB to spare",
+                        (double)image_bytes / 1e6, backend->device, (double)backend->memory / 1e6);
+    size_t elements = 1;
+    for (const rap_tensor *t = engine->graph.tensors; t; t = t->next)
+        elements = rap_max(elements, (size_t)t->h * t->w * t->c);
+
+    const size_t most = rap_min(rap_max(backend->batch_pixels / pixels, 1),
+                                rap_min(backend->memory / image_bytes, INT32_MAX / elements));
+    size_t batch = 1;
+    for (size_t i = 0; i < RAP_COUNT(sizes) && batch == 1; i++)
+        batch = sizes[i] <= most ? sizes[i] : 1;
+    engine->batch = (int)batch;
+    engine->lane_bytes = batch * image_bytes;
+    size_t lanes = rap_min(backend->lanes, backend->memory / engine->lane_bytes);
+    if (most_images)
+        lanes = rap_min(lanes, rap_round_up(most_images, batch) / batch);
+    engine->lanes = (int)lanes;
+    return true;
+}
+
+static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_error *error)
+{
+    if (!tensor)
+        return true;
+    rap_backend *backend = engine->backend;
+    rap_tensor *root = rap_root(tensor);
+    *view = (rap_view){.h = tensor->h, .w = tensor->w, .c = tensor->c, .pitch = root->c,
+                       .type = tensor->type};
+    if (root->storage == RAP_CONSTANT) {
+        const size_t size = root->count * rap_tensor_bytes(root);
+        if (!root->device && (!(root->device = backend->ops->alloc(backend, size, error)) ||
+                              !backend->ops->write(backend, root->device, root->host, size, error)))
+            return false;
+        view->data = root->device;
+        view->n = root->count;
+    } else {
+        view->data = engine->arena + root->offset * engine->batch;
+        view->n = engine->batch;
+        view->lane_bytes = engine->lane_bytes;
+    }
+    for (; tensor->parent; tensor = tensor->parent)
+        view->data = (char *)view->data + tensor->channel * rap_type_size(tensor->type);
+    return true;
+}
+
+static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
+{
+    size_t count = 0;
+    RAP_EACH_NODE (node, program)
+        count++;
+    rap_step *steps = rap_alloc(count, sizeof *steps, error), *step = steps;
+    bool ok = steps != NULL;
+    for (rap_node *node = program->first; ok && node; node = node->next, step++) {
+        *step = (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter};
+        for (int i = 0; i < RAP_INPUTS; i++)
+            ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
+        for (int i = 0; i < RAP_OUTPUTS; i++)
+            ok = ok && bind(engine, node->out[i], &step->args.out[i], error);
+    }
+    if (ok)
+        program->prepared =
+            engine->backend->ops->prepare(engine->backend, steps, count, engine->lanes, error);
+    free(steps);
+    return program->prepared != NULL;
+}
+
+bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, rap_error *error)
+{
+    rap_graph *graph = &engine->graph;
+    for (graph->program = graph->programs; graph->program && rap_graph_ok(graph);
+         graph->program = graph->program->next) {
+        rap_optimise(graph);
+        densify_convolutions(graph);
+    }
+    const size_t image_bytes = rap_plan_memory(graph);
+    if (!rap_graph_ok(graph)) {
+        *error = graph->error;
+        return false;
+    }
+    if (!choose_batch(engine, image_bytes, pixels, most_images, error))
+        return false;
+    engine->arena =
+        engine->backend->ops->alloc(engine->backend, engine->lanes * engine->lane_bytes, error);
+    bool ok = engine->arena != NULL;
+    for (rap_program *program = graph->programs; ok && program; program = program->next)
+        ok = prepare(engine, program, error);
+    return ok;
+}
+
+/* Where the lane that starts with image `first` holds a state tensor, and how much of it is used. */
+static char *lane_part(const rap_engine *engine, const rap_tensor *tensor, size_t first,
+                       size_t count, size_t *size)
+{
+    *size = rap_min(engine->batch, count - first) * rap_tensor_bytes(tensor);
+    return engine->arena + first / engine->batch * engine->lane_bytes +
+           tensor->offset * engine->batch;
+}
+
+bool rap_engine_write(rap_engine *engine, const rap_tensor *tensor, size_t count,
+                      const void *values, rap_error *error)
+{
+    for (size_t first = 0, size = 0; first < count; first += engine->batch) {
+        char *device = lane_part(engine, tensor, first, count, &size);
+        const char *host = (const char *)values + first * rap_tensor_bytes(tensor);
+        if (!engine->backend->ops->write(engine->backend, device, host, size, error))
+            return false;
+    }
+    return true;
+}
+
+bool rap_engine_read(rap_engine *engine, const rap_tensor *tensor, size_t count, void *values,
+                     rap_error *error)
+{
+    for (size_t first = 0, size = 0; first < count; first += engine->batch) {
+        const char *device = lane_part(engine, tensor, first, count, &size);
+        char *host = (char *)values + first * rap_tensor_bytes(tensor);
+        if (!engine->backend->ops->read(engine->backend, host, device, size, error))
+            return false;
+    }
+    return true;
+}
+
+bool rap_engine_run(rap_engine *engine, const rap_program *program, size_t count, rap_cursor cursor,
+                    rap_error *error)
+{
+    const int lanes = (int)(rap_round_up(count, engine->batch) / engine->batch);
+    return engine->backend->ops->run(engine->backend, program->prepared, lanes, cursor, error);
+}
+
+void rap_engine_close(rap_engine *engine)
+{
+    if (engine->backend)
+        engine->backend->ops->close(engine->backend);
+    rap_pool_free(&engine->graph.pool);
+    engine->backend = NULL;
+}

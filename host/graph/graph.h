@@ -1,0 +1,127 @@
+/* The graph: straight-line programs over shared tensors. Shapes are per image; the engine picks the
+ * batch when it compiles.
+ *
+ * Building cannot fail call by call. The first error is kept in `error`, later calls return
+ * harmless placeholders, and rap_engine_compile() reports it. */
+#pragma once
+
+#include "host/base/backend.h"
+#include "host/base/memory.h"
+
+typedef struct rap_graph rap_graph;
+typedef struct rap_node rap_node;
+typedef struct rap_tensor rap_tensor;
+
+typedef enum {
+    RAP_SCRATCH, /* lives from its producer to its last use, within one program */
+    RAP_STATE,   /* keeps its value between runs; the host can read and write it */
+    RAP_CONSTANT /* the same for all images */
+} rap_storage;
+
+struct rap_tensor {
+    rap_type type;
+    int h, w, c;
+    rap_storage storage;
+    int count;          /* of a constant's entries, in place of the batch */
+    const void *host;   /* a constant's values, valid until the graph is compiled */
+    rap_tensor *parent; /* if set, this is the parent's channels from `channel` on */
+    int channel;
+
+    /* Working data of the passes. */
+    rap_node *producer;
+    int uses;
+    bool varies;
+    rap_tensor *gradient;
+    int first, last; /* steps between which it is alive */
+    size_t offset;   /* in the arena, per image */
+    void *device;    /* a constant's address */
+    rap_tensor *next;
+};
+
+/* An operator. Each hook may be NULL. */
+typedef struct {
+    rap_step_kind kind;
+    /* Rewrites the node and its producers into something cheaper, before differentiation. */
+    void (*fold)(rap_graph *graph, rap_node *node);
+    /* Emits the inputs' gradients for rap_contribute(). What it reads is what gets saved. */
+    void (*backward)(rap_graph *graph, rap_node *node, rap_tensor *gradient);
+    /* Merges the node with a producer, after differentiation. */
+    void (*fuse)(rap_graph *graph, rap_node *node);
+} rap_op;
+
+struct rap_node {
+    const rap_op *op;
+    rap_tensor *in[RAP_INPUTS], *out[RAP_OUTPUTS];
+    rap_params params;
+    rap_filter filter;
+    rap_node *previous, *next;
+};
+
+typedef struct rap_program {
+    rap_node *first, *last;
+    void *prepared; /* by the back end */
+    struct rap_program *next;
+} rap_program;
+
+struct rap_graph {
+    rap_pool pool;
+    rap_error error;
+    const rap_backend *backend;
+    rap_type precision; /* of networks' activations */
+    rap_tensor *tensors;
+    rap_program *programs;
+    rap_program *program; /* the one that nodes go to and passes work on */
+    rap_tensor spare_tensor;
+    rap_node spare_node;
+    rap_program spare_program;
+};
+
+#define RAP_EACH_NODE(node, program) for (rap_node *node = (program)->first; node; node = node->next)
+
+static inline bool rap_graph_ok(const rap_graph *graph)
+{
+    return graph->error.status == RAP_OK;
+}
+
+/* Keeps the first error only, since later ones follow from it. */
+#define rap_graph_fail(graph, ...)                                                                 \
+    (rap_graph_ok(graph) ? rap_error_set(&(graph)->error, RAP_INPUT, __VA_ARGS__) : (void)0)
+
+/* Zeroed memory that lives as long as the graph; NULL once the graph has failed. */
+void *rap_graph_alloc(rap_graph *graph, size_t count, size_t size);
+
+/* Starts a program, to which the nodes that follow belong. */
+rap_program *rap_graph_program(rap_graph *graph);
+
+rap_tensor *rap_scratch(rap_graph *graph, rap_type type, int h, int w, int c);
+rap_tensor *rap_scratch_like(rap_graph *graph, const rap_tensor *model);
+rap_tensor *rap_constant(rap_graph *graph, rap_type type, int count, int h, int w, int c,
+                         const void *values);
+
+/* Turns a scratch tensor into state, which no pass removes. */
+rap_tensor *rap_keep(rap_tensor *tensor);
+
+/* A view of `count` channels of `tensor`. */
+rap_tensor *rap_channels(rap_graph *graph, rap_tensor *tensor, int first, int count);
+
+/* The tensor that owns a view's memory. */
+static inline rap_tensor *rap_root(rap_tensor *tensor)
+{
+    while (tensor->parent)
+        tensor = tensor->parent;
+    return tensor;
+}
+
+static inline size_t rap_tensor_bytes(const rap_tensor *tensor)
+{
+    return (size_t)tensor->h * tensor->w * tensor->c * rap_type_size(tensor->type);
+}
+
+/* Appends a node with a first input and output. The caller fills in the rest. */
+rap_node *rap_emit(rap_graph *graph, const rap_op *op, rap_tensor *input, rap_tensor *output);
+
+void rap_remove(rap_graph *graph, rap_node *node);
+
+/* The same as rap_emit(), for a node that goes before `next`; at the end if that is NULL. */
+rap_node *rap_insert(rap_graph *graph, rap_node *next, const rap_op *op, rap_tensor *input,
+                     rap_tensor *output);

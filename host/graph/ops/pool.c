@@ -1,0 +1,52 @@
+#include "host/graph/ops.h"
+#include "host/graph/passes.h"
+
+/* A ReLU commutes with the maximum. After it, there is less to rectify and less to save. */
+static void pool_before_relu(rap_graph *graph, rap_node *node)
+{
+    (void)graph;
+    rap_node *relu = rap_sole_producer(node, RAP_IN_X);
+    if (!relu || relu->op->kind != RAP_STEP_POINTWISE || relu->params.parts != RAP_PART_RELU)
+        return;
+    const rap_node first = *relu;
+    relu->op = node->op;
+    relu->params = node->params;
+    relu->out[1] = node->out[1];
+    relu->out[0]->h = node->out[0]->h;
+    relu->out[0]->w = node->out[0]->w;
+    node->op = first.op;
+    node->params = first.params;
+    node->out[1] = NULL;
+}
+
+static void max_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
+{
+    rap_node *back =
+        rap_launch(graph, RAP_STEP_MAX_POOL_BACKWARD, gradient, rap_scratch_like(graph, node->in[0]));
+    back->in[1] = node->out[1];
+    back->params.window = node->params.window;
+    rap_contribute(graph, node->in[0], back->out[0]);
+}
+
+rap_tensor *rap_max_pool_layer(rap_graph *graph, rap_tensor *x, rap_window window)
+{
+    static const rap_op op = {
+        .kind = RAP_STEP_MAX_POOL, .fold = pool_before_relu, .backward = max_pool_backward};
+    rap_node *node = rap_emit(graph, &op, x, rap_window_output(graph, x, &window, x->type, x->c));
+    node->out[1] = rap_window_output(graph, x, &window, RAP_U8, x->c);
+    node->params.window = window;
+    return node->out[0];
+}
+
+static void global_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
+{
+    rap_tensor *x = node->in[0], *spread = rap_scratch_like(graph, x);
+    rap_copy(graph, gradient, 1.0F / (float)(x->h * x->w), spread);
+    rap_contribute(graph, x, spread);
+}
+
+rap_tensor *rap_global_pool(rap_graph *graph, rap_tensor *x)
+{
+    static const rap_op op = {.kind = RAP_STEP_MEAN_POOL, .backward = global_pool_backward};
+    return rap_emit(graph, &op, x, rap_scratch(graph, RAP_F32, 1, 1, x->c))->out[0];
+}

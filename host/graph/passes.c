@@ -1,0 +1,120 @@
+#include "host/graph/passes.h"
+
+#include "host/graph/ops.h"
+
+/* Reading a view reads the tensors that it is part of. */
+static void count_use(rap_tensor *tensor)
+{
+    for (; tensor; tensor = tensor->parent)
+        tensor->uses++;
+}
+
+static void find_uses(rap_graph *graph)
+{
+    for (rap_tensor *tensor = graph->tensors; tensor; tensor = tensor->next) {
+        tensor->producer = NULL;
+        tensor->uses = 0;
+    }
+    RAP_EACH_NODE (node, graph->program) {
+        for (int i = 0; i < RAP_INPUTS; i++)
+            count_use(node->in[i]);
+        if (node->out[0])
+            node->out[0]->producer = node;
+    }
+}
+
+rap_node *rap_sole_producer(const rap_node *node, int slot)
+{
+    const rap_tensor *tensor = node->in[slot];
+    const bool sole =
+        tensor && tensor->storage == RAP_SCRATCH && !tensor->parent && tensor->uses == 1;
+    return sole ? tensor->producer : NULL;
+}
+
+/* The producer's work moves later. That is safe because a program overwrites the state that it
+ * reads only in its last steps. */
+void rap_absorb(rap_graph *graph, rap_node *node, rap_node *producer)
+{
+    node->op = producer->op;
+    node->filter = producer->filter;
+    node->out[1] = producer->out[1];
+    for (int i = 0; i < RAP_INPUTS; i++)
+        if (producer->in[i])
+            node->in[i] = producer->in[i];
+    rap_remove(graph, producer);
+}
+
+void rap_fold(rap_graph *graph)
+{
+    find_uses(graph);
+    RAP_EACH_NODE (node, graph->program)
+        if (node->op->fold && rap_graph_ok(graph))
+            node->op->fold(graph, node);
+}
+
+static bool is_needed(rap_tensor *tensor)
+{
+    return tensor && (rap_root(tensor)->storage != RAP_SCRATCH || rap_root(tensor)->uses > 0);
+}
+
+static void drop_unread(rap_graph *graph)
+{
+    for (rap_tensor *tensor = graph->tensors; tensor; tensor = tensor->next)
+        tensor->uses = 0;
+    for (rap_node *node = graph->program->last; node; node = node->previous) {
+        if (!is_needed(node->out[1]))
+            node->out[1] = NULL;
+        if (!node->out[1] && !is_needed(node->out[0]))
+            rap_remove(graph, node);
+        else
+            for (int i = 0; i < RAP_INPUTS; i++)
+                count_use(node->in[i]);
+    }
+}
+
+void rap_optimise(rap_graph *graph)
+{
+    rap_fold(graph);
+    drop_unread(graph);
+    find_uses(graph);
+    RAP_EACH_NODE (node, graph->program)
+        if (node->op->fuse && rap_graph_ok(graph))
+            node->op->fuse(graph, node);
+}
+
+void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient)
+{
+    if (input->varies)
+        input->gradient = input->gradient ? rap_add(graph, input->gradient, gradient) : gradient;
+}
+
+static void mark_varying(rap_graph *graph, rap_tensor *input)
+{
+    for (rap_tensor *tensor = graph->tensors; tensor; tensor = tensor->next) {
+        tensor->varies = tensor == input;
+        tensor->gradient = NULL;
+    }
+    RAP_EACH_NODE (node, graph->program)
+        for (int i = 0; i < RAP_INPUTS; i++)
+            if (node->in[i] && node->in[i]->varies)
+                node->out[0]->varies = true;
+}
+
+rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed, rap_tensor *input)
+{
+    rap_fold(graph);
+    mark_varying(graph, input);
+    rap_contribute(graph, output, seed);
+    for (rap_node *node = graph->program->last; node && rap_graph_ok(graph);
+         node = node->previous) {
+        if (!node->out[0]->gradient || node->out[0] == input)
+            continue;
+        if (node->op->backward)
+            node->op->backward(graph, node, node->out[0]->gradient);
+        else
+            rap_graph_fail(graph, "the model has a layer with no gradient, so it can only be a victim");
+    }
+    if (!input->gradient)
+        rap_graph_fail(graph, "the model's output does not depend on its input");
+    return input->gradient ? input->gradient : rap_scratch_like(graph, input);
+}

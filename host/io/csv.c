@@ -1,0 +1,61 @@
+#include "host/io/csv.h"
+
+static bool is_blank(const rap_csv *csv, char c)
+{
+    return (c == ' ' || c == '\t') && c != csv->separator;
+}
+
+static bool ends_cell(const rap_csv *csv, char c)
+{
+    return c == csv->separator || c == '\n' || c == '\r' || c == '\0';
+}
+
+/* Moves the text between quotes to `to`, and returns its end; NULL if the quote never closes. */
+static char *unquote(rap_csv *csv, char *to)
+{
+    for (csv->at++; *csv->at; csv->at++) {
+        if (*csv->at == '"' && *++csv->at != '"')
+            return to;
+        csv->line += *csv->at == '\n';
+        *to++ = *csv->at;
+    }
+    return NULL;
+}
+
+/* Reads a cell and the character that ends it. Returns NULL if a quote never closes. */
+static const char *read_cell(rap_csv *csv, char *ending)
+{
+    while (is_blank(csv, *csv->at))
+        csv->at++;
+    char *cell = csv->at, *end = *cell == '"' ? unquote(csv, cell) : cell;
+    if (!end)
+        return NULL;
+    for (char *to = end; !ends_cell(csv, *csv->at); csv->at++) {
+        *to++ = *csv->at;
+        end = is_blank(csv, *csv->at) ? end : to;
+    }
+    *ending = *csv->at;
+    csv->at += *ending == '\r' && csv->at[1] == '\n' ? 2 : *ending != '\0';
+    *end = '\0';
+    return cell;
+}
+
+bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error)
+{
+    for (row->count = 0; row->count == 0 && *csv->at; csv->line++) {
+        row->line = csv->line;
+        char ending = csv->separator;
+        for (int column = 0; ending == csv->separator; column++) {
+            const char *cell = read_cell(csv, &ending);
+            if (!cell)
+                return rap_fail(error, RAP_INPUT, "line %d: a quote is never closed", row->line);
+            if (column < RAP_MOST_COLUMNS)
+                row->cells[column] = cell;
+            else if (*cell)
+                return rap_fail(error, RAP_INPUT, "line %d has more than %d columns", row->line,
+                                RAP_MOST_COLUMNS);
+            row->count = *cell ? column + 1 : row->count;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Rows of delimited text, as RFC 4180 and spreadsheets write them. */
+#pragma once
+
+#include "host/base/error.h"
+
+enum { RAP_MOST_COLUMNS = 256 };
+
+typedef struct {
+    char *at; /* NUL-terminated text, which reading overwrites with the cells */
+    char separator;
+    int line; /* of `at`, from 1 */
+} rap_csv;
+
+typedef struct {
+    const char *cells[RAP_MOST_COLUMNS]; /* without quotes and surrounding blanks */
+    int count;                           /* up to the last cell that is not empty */
+    int line;
+} rap_csv_row;
+
+/* Reads the next row that is not empty. At the end of the text, `row->count` is 0. */
+bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error);

@@ -1,0 +1,43 @@
+/* A data set: image files joined by name with their labels. Pixels are read only when asked for. */
+#pragma once
+
+#include "host/io/labels.h"
+
+typedef struct {
+    const char *const *inputs; /* one folder, or image files */
+    size_t input_count;
+    const char *labels; /* a label file, or NULL to look in the folder */
+    size_t limit;       /* or 0 */
+    int size;           /* or 0 */
+} rap_dataset_spec;
+
+typedef struct {
+    rap_pool pool;
+    rap_entry *entries;     /* in the label file's order, or else by name */
+    size_t count, total;    /* with and without the limit */
+    const char *label_file; /* NULL if there are no labels */
+    int base;               /* of that file's classes */
+    int size, height, width;
+} rap_dataset;
+
+/* Close the data set whether or not this succeeds. Its size is that of its first image. */
+bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec, const rap_monitor *monitor,
+                      rap_error *error);
+
+/* Decodes entries into [count][height][width][3] bytes, on all cores. */
+bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size_t count,
+                      uint8_t *pixels, rap_error *error);
+
+/* Checks that every label, and target if they are needed, is one of a model's classes. */
+bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets, rap_error *error);
+
+/* Sorts entries by id, for rap_entries_find(), and refuses an id that appears twice. */
+bool rap_entries_sort(rap_entry *entries, size_t count, rap_error *error);
+rap_entry *rap_entries_find(rap_entry *sorted, size_t count, const char *id);
+
+static inline size_t rap_dataset_image_bytes(const rap_dataset *dataset)
+{
+    return (size_t)dataset->height * dataset->width * 3;
+}
+
+void rap_dataset_close(rap_dataset *dataset);

@@ -1,0 +1,184 @@
+#include "host/io/result.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/io/h5.h"
+
+#define DAMAGED "it is damaged, or is not a result of rap"
+#define UNWRITTEN "HDF5 cannot write it"
+
+enum { MOST_IMAGES = 100000000, LARGEST_SIDE = 16384 };
+
+static const char *const version_names[] = {"adversarial", "clean"};
+
+static bool write_metadata(rap_result *r, const char *config)
+{
+    const rap_images *images = &r->images;
+    const hsize_t shape[] = {images->count, images->height, images->width, 3};
+    for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
+        if ((r->datasets[v] = rap_h5_create(r->file, version_names[v], H5T_STD_U8LE, 4, shape)) < 0)
+            return false;
+    return rap_h5_write_attribute(r->file, "format_version", H5T_NATIVE_INT, &(int){RAP_FORMAT_VERSION}) &&
+           rap_h5_write_text(r->file, "config", config) &&
+           rap_h5_write_texts(r->file, "id", images->count, images->ids) &&
+           rap_h5_write_vector(r->file, "label", H5T_NATIVE_INT32, images->count, images->labels) &&
+           (!images->targets ||
+            rap_h5_write_vector(r->file, "target", H5T_NATIVE_INT32, images->count, images->targets)) &&
+           H5Oclose(rap_h5_create(r->file, "victims", H5I_INVALID_HID, 0, NULL)) >= 0;
+}
+
+bool rap_result_create(rap_result *result, const char *path, const rap_images *images,
+                       json_t *config, rap_error *error)
+{
+    *result = (rap_result){.path = path, .images = *images, .config = json_incref(config)};
+    char *text = json_dumps(config, JSON_INDENT(2));
+    if (!text)
+        return rap_fail(error, RAP_SYSTEM, "out of memory for the configuration");
+    result->file = rap_h5_open(path, RAP_H5_CREATE);
+    const bool ok = result->file >= 0 && write_metadata(result, text);
+    free(text);
+    return ok || rap_h5_fail(path, UNWRITTEN, error);
+}
+
+static bool open_images(rap_result *r)
+{
+    hsize_t shapes[2][4];
+    for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
+        if (!rap_h5_shape(r->file, version_names[v], 4, shapes[v]) ||
+            (r->datasets[v] = H5Dopen2(r->file, version_names[v], H5P_DEFAULT)) < 0)
+            return false;
+    const hsize_t *shape = shapes[0];
+    r->images = (rap_images){.count = shape[0], .height = (int)shape[1], .width = (int)shape[2]};
+    return memcmp(shapes[0], shapes[1], sizeof shapes[0]) == 0 && shape[0] - 1 < MOST_IMAGES &&
+           shape[1] - 1 < LARGEST_SIDE && shape[2] - 1 < LARGEST_SIDE && shape[3] == 3;
+}
+
+static bool read_metadata(rap_result *r, rap_error *error)
+{
+    const char *config = rap_h5_read_text(r->file, "config", &r->pool);
+    if (!config || !(r->config = json_loads(config, 0, NULL)) || !open_images(r))
+        return rap_h5_fail(r->path, DAMAGED, error);
+    const size_t count = r->images.count;
+    const char **ids = (const char **)rap_pool_alloc(&r->pool, count, sizeof *ids, error);
+    int32_t *classes = rap_pool_alloc(&r->pool, 2 * count, sizeof *classes, error);
+    if (!ids || !classes)
+        return false;
+    const bool targeted = H5Lexists(r->file, "target", H5P_DEFAULT) > 0;
+    r->images.ids = ids;
+    r->images.labels = classes;
+    r->images.targets = targeted ? classes + count : NULL;
+    return (rap_h5_read_texts(r->file, "id", count, &r->pool, ids) &&
+            rap_h5_read_vector(r->file, "label", H5T_NATIVE_INT32, count, classes) &&
+            (!targeted || rap_h5_read_vector(r->file, "target", H5T_NATIVE_INT32, count, classes + count))) ||
+           rap_h5_fail(r->path, DAMAGED, error);
+}
+
+bool rap_result_open(rap_result *result, const char *path, bool update, rap_error *error)
+{
+    *result = (rap_result){.path = path, .file = rap_h5_open(path, update ? RAP_H5_UPDATE : RAP_H5_READ)};
+    int version = 0;
+    if (result->file < 0 || !rap_h5_read_attribute(result->file, "format_version", H5T_NATIVE_INT, &version))
+        return rap_h5_fail(path, DAMAGED, error);
+    if (version != RAP_FORMAT_VERSION)
+        return rap_fail(error, RAP_INPUT, "%s has format version %d, and this rap reads version %d", path,
+                        version, RAP_FORMAT_VERSION);
+    return read_metadata(result, error);
+}
+
+/* Writes `from` if it is given, and otherwise reads into `to`. */
+static bool transfer(const rap_result *r, rap_version version, size_t first, size_t count,
+                     const uint8_t *from, uint8_t *to)
+{
+    const hid_t dataset = r->datasets[version];
+    const hsize_t start[] = {first, 0, 0, 0}, shape[] = {count, r->images.height, r->images.width, 3};
+    const hid_t memory = H5Screate_simple(4, shape, NULL), stored = H5Dget_space(dataset);
+    const bool ok = H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
+                    (from ? H5Dwrite(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, from)
+                          : H5Dread(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, to)) >= 0;
+    H5Sclose(memory);
+    H5Sclose(stored);
+    return ok;
+}
+
+bool rap_result_write(rap_result *result, rap_version version, size_t first, size_t count,
+                      const uint8_t *pixels, rap_error *error)
+{
+    return transfer(result, version, first, count, pixels, NULL) || rap_h5_fail(result->path, UNWRITTEN, error);
+}
+
+bool rap_result_read(const rap_result *result, rap_version version, size_t first, size_t count,
+                     uint8_t *pixels, rap_error *error)
+{
+    return transfer(result, version, first, count, NULL, pixels) ||
+           rap_h5_fail(result->path, "its images are damaged", error);
+}
+
+size_t rap_result_victim_count(const rap_result *result)
+{
+    H5G_info_t info;
+    return H5Gget_info_by_name(result->file, "victims", &info, H5P_DEFAULT) >= 0 ? info.nlinks : 0;
+}
+
+bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores, rap_error *error)
+{
+    scores->prediction = rap_pool_alloc(pool, 2 * count, sizeof *scores->prediction, error);
+    scores->margin = rap_pool_alloc(pool, 2 * count, sizeof *scores->margin, error);
+    if (!scores->prediction || !scores->margin)
+        return false;
+    scores->clean_prediction = clean ? scores->prediction + count : NULL;
+    scores->clean_margin = clean ? scores->margin + count : NULL;
+    return true;
+}
+
+bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *pool,
+                            rap_scores *scores, rap_error *error)
+{
+    const size_t count = result->images.count;
+    if (!rap_scores_alloc(pool, count, true, scores, error))
+        return false;
+    char name[32];
+    snprintf(name, sizeof name, "victims/%zu", index);
+    const hid_t group = H5Gopen2(result->file, name, H5P_DEFAULT);
+    const bool ok =
+        (scores->name = rap_h5_read_text(group, "name", pool)) &&
+        (scores->sha256 = rap_h5_read_text(group, "sha256", pool)) &&
+        (scores->device = rap_h5_read_text(group, "device", pool)) &&
+        rap_h5_read_vector(group, "prediction", H5T_NATIVE_INT32, count, scores->prediction) &&
+        rap_h5_read_vector(group, "clean_prediction", H5T_NATIVE_INT32, count, scores->clean_prediction) &&
+        rap_h5_read_vector(group, "margin", H5T_NATIVE_FLOAT, count, scores->margin) &&
+        rap_h5_read_vector(group, "clean_margin", H5T_NATIVE_FLOAT, count, scores->clean_margin);
+    H5Gclose(group);
+    return ok || rap_h5_fail(result->path, "its scores are damaged", error);
+}
+
+bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_error *error)
+{
+    const size_t count = result->images.count;
+    char name[32];
+    snprintf(name, sizeof name, "victims/%zu", rap_result_victim_count(result));
+    const hid_t group = rap_h5_create(result->file, name, H5I_INVALID_HID, 0, NULL);
+    const bool ok =
+        rap_h5_write_text(group, "name", scores->name) &&
+        rap_h5_write_text(group, "sha256", scores->sha256) &&
+        rap_h5_write_text(group, "device", scores->device) &&
+        rap_h5_write_vector(group, "prediction", H5T_NATIVE_INT32, count, scores->prediction) &&
+        rap_h5_write_vector(group, "clean_prediction", H5T_NATIVE_INT32, count, scores->clean_prediction) &&
+        rap_h5_write_vector(group, "margin", H5T_NATIVE_FLOAT, count, scores->margin) &&
+        rap_h5_write_vector(group, "clean_margin", H5T_NATIVE_FLOAT, count, scores->clean_margin);
+    return (H5Oclose(group) >= 0 && ok) || rap_h5_fail(result->path, UNWRITTEN, error);
+}
+
+bool rap_result_close(rap_result *result, bool ok, rap_error *error)
+{
+    bool closed = true;
+    for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
+        closed = (result->datasets[v] <= 0 || H5Dclose(result->datasets[v]) >= 0) && closed;
+    closed = (result->file <= 0 || H5Fclose(result->file) >= 0) && closed;
+    ok = ok && (closed || rap_h5_fail(result->path, UNWRITTEN, error));
+    json_decref(result->config);
+    rap_pool_free(&result->pool);
+    *result = (rap_result){0};
+    return ok;
+}

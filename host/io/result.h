@@ -1,0 +1,48 @@
+/* The HDF5 result file, which docs/results.md describes. */
+#pragma once
+
+#include <jansson.h>
+
+#include "host/base/memory.h"
+
+enum { RAP_FORMAT_VERSION = 1 };
+
+typedef enum { RAP_ADVERSARIAL, RAP_CLEAN } rap_version;
+
+/* Ready for rap_result_close() when zeroed. */
+typedef struct {
+    rap_pool pool;
+    const char *path;
+    rap_images images; /* without pixels; `targets` is NULL unless targeted */
+    json_t *config;
+    int64_t file, datasets[2]; /* HDF5's identifiers; the datasets are by rap_version */
+} rap_result;
+
+/* One victim's verdicts on each image. */
+typedef struct {
+    const char *name, *sha256, *device;
+    int32_t *prediction, *clean_prediction; /* the clean ones are NULL without clean images */
+    float *margin, *clean_margin;
+} rap_scores;
+
+/* Writes everything but the pixels. `images` must outlive the result. */
+bool rap_result_create(rap_result *result, const char *path, const rap_images *images,
+                       json_t *config, rap_error *error);
+
+bool rap_result_open(rap_result *result, const char *path, bool update, rap_error *error);
+
+bool rap_result_write(rap_result *result, rap_version version, size_t first, size_t count,
+                      const uint8_t *pixels, rap_error *error);
+bool rap_result_read(const rap_result *result, rap_version version, size_t first, size_t count,
+                     uint8_t *pixels, rap_error *error);
+
+size_t rap_result_victim_count(const rap_result *result);
+bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *pool,
+                            rap_scores *scores, rap_error *error);
+bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_error *error);
+
+/* Allocates the arrays of `scores` for `count` images. */
+bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores, rap_error *error);
+
+/* Closes the file, and returns `ok` unless writing it out fails. If `ok` is false, `error` is kept. */
+bool rap_result_close(rap_result *result, bool ok, rap_error *error);

@@ -1,0 +1,172 @@
+#include "host/selftest/cases.h"
+
+#include <math.h>
+
+#include "host/graph/ops.h"
+#include "host/graph/passes.h"
+#include "kernels/random.h"
+
+float *rap_case_numbers(rap_graph *graph, size_t count, float radius)
+{
+    const uint32_t key[2] = {(uint32_t)count, 0};
+    float *values = rap_graph_alloc(graph, count, sizeof *values);
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = radius * (2.0F * rap_uniform(rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)i).word[0]) - 1.0F);
+    return values;
+}
+
+static rap_tensor *state(rap_graph *graph, rap_type type, int h, int w, int c)
+{
+    return rap_keep(rap_scratch(graph, type, h, w, c));
+}
+
+static rap_tensor *state_like(rap_graph *graph, const rap_tensor *model)
+{
+    return rap_keep(rap_scratch_like(graph, model));
+}
+
+static rap_tensor *activation(rap_graph *graph, const rap_case *self)
+{
+    return state(graph, graph->precision, self->h, self->w, self->c);
+}
+
+static rap_tensor *image(rap_graph *graph, const rap_case *self)
+{
+    return state(graph, RAP_F32, self->h, self->w, 3);
+}
+
+static rap_tensor *subjects(rap_graph *graph)
+{
+    return state(graph, RAP_I32, 1, 1, 4);
+}
+
+static void differentiate(rap_graph *graph, rap_tensor *y, rap_tensor *x)
+{
+    rap_keep(rap_gradient(graph, rap_keep(y), state_like(graph, y), x));
+}
+
+static rap_tensor *convolve(rap_graph *graph, const rap_case *self, rap_tensor *x)
+{
+    const int fan_in = x->c * self->window.height * self->window.width;
+    const float *weights = rap_case_numbers(graph, (size_t)fan_in * self->outputs, 2.0F / sqrtf((float)fan_in));
+    return rap_conv(graph, x, self->outputs, self->window, weights, rap_case_numbers(graph, self->outputs, 0.5F));
+}
+
+static rap_tensor *normalise(rap_graph *graph, rap_tensor *x)
+{
+    return rap_affine(graph, x, rap_case_numbers(graph, x->c + 1, 1.5F), rap_case_numbers(graph, x->c + 2, 0.5F));
+}
+
+/* Forward: folded batch norm, residual and ReLU. Backward: a second gradient and a gate, which
+ * comes straight from the input so that rounding cannot flip it. */
+static void conv_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self), *rectified = rap_relu(graph, x);
+    rap_tensor *y = rap_add(graph, convolve(graph, self, rectified), normalise(graph, convolve(graph, self, rectified)));
+    differentiate(graph, y, x);
+    rap_keep(rap_relu(graph, rap_add(graph, normalise(graph, convolve(graph, self, x)), state_like(graph, y))));
+}
+
+static void slice_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    rap_tensor *y = convolve(graph, self, rap_channels(graph, x, 8, 16));
+    rap_copy(graph, rap_add(graph, y, rap_channels(graph, x, 3, y->c)), 2.0F,
+             rap_channels(graph, state_like(graph, x), 5, y->c));
+}
+
+static void pointwise_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    differentiate(graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), rap_silu_layer(graph, x)), x);
+}
+
+static void max_pool_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    differentiate(graph, rap_max_pool_layer(graph, rap_relu(graph, x), self->window), x);
+}
+
+static void head_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    differentiate(graph, convolve(graph, self, rap_global_pool(graph, rap_relu(graph, x))), x);
+}
+
+static void stem_case(rap_graph *graph, const rap_case *self)
+{
+    static const int32_t labels[] = {0, 1, 2, 1};
+    static const float mean[] = {0.5F, 0.4F, 0.3F}, std[] = {0.2F, 0.3F, 0.4F};
+    const int count = RAP_COUNT(labels), height = self->h + 4, width = self->w + 3;
+    rap_tensor *x = image(graph, self), *who = subjects(graph);
+    const float *any_bytes = rap_case_numbers(graph, rap_tensor_bytes(x), 1.0F);
+
+    rap_node *partner = rap_launch(graph, RAP_STEP_DRAW_PARTNER, who, rap_scratch(graph, RAP_I32, 1, 1, 1));
+    partner->in[1] = rap_constant(graph, RAP_I32, count, 1, 1, 1, labels);
+    rap_node *place = rap_launch(graph, RAP_STEP_DRAW_PLACEMENT, who, rap_scratch(graph, RAP_I32, 1, 1, 4));
+    place->params = (rap_params){.placement = {self->h, self->w, height, width}};
+    rap_tensor *y = rap_mix(graph, x, 0.2F, rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes), partner->out[0]);
+    y = rap_place(graph, rap_halve(graph, y), place->out[0], height, width);
+    differentiate(graph, convolve(graph, self, rap_normalise(graph, y, mean, std)), x);
+}
+
+static void loss_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *logits = rap_multiply(graph, state(graph, RAP_F32, 1, 1, RAP_CASE_CLASSES), 8.0F);
+    rap_tensor *who = subjects(graph), *weights = state(graph, RAP_F32, 3, 1, 1);
+    for (int kind = 0; kind < 4; kind++) {
+        rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, logits, state_like(graph, logits));
+        loss->in[1] = who;
+        loss->out[1] = kind == 1 ? weights : NULL;
+        loss->params = (rap_params){.loss = {kind & 1, kind & 2}};
+    }
+    rap_node *sum = rap_launch(graph, RAP_STEP_ACCUMULATE, image(graph, self), image(graph, self));
+    sum->in[1] = weights;
+    sum->in[2] = sum->in[0];
+}
+
+static void blur_case(rap_graph *graph, const rap_case *self)
+{
+    rap_node *blur = rap_launch(graph, RAP_STEP_BLUR, image(graph, self), image(graph, self));
+    blur->params.blur.size = self->window.width;
+    for (int i = 0; i < self->window.width; i++)
+        blur->params.blur.taps[i] = (float)(1 + i % 7); /* lopsided, so that a mirrored one shows */
+}
+
+static void update_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *centre = image(graph, self);
+    rap_tensor *gradient = rap_add(graph, image(graph, self), rap_multiply(graph, centre, -1.0F));
+    rap_tensor *total = rap_keep(rap_total_abs(graph, gradient));
+    rap_node *jitter = rap_launch(graph, RAP_STEP_JITTER, subjects(graph), image(graph, self));
+    jitter->in[1] = centre;
+    jitter->params.jitter.radius = 16.0F;
+    for (int momentum = 0; momentum < 2; momentum++) {
+        rap_node *step = rap_launch(graph, RAP_STEP_SIGN_STEP, gradient, jitter->out[0]);
+        step->in[1] = centre;
+        step->in[2] = momentum ? total : NULL;
+        step->out[1] = momentum ? image(graph, self) : NULL;
+        step->params = (rap_params){.step = {.size = 5.0F, .radius = 16.0F, .decay = 0.01F}};
+    }
+}
+
+#define SQUARE(size, stride, padding) {size, size, stride, padding, padding, padding, padding}
+
+const rap_case rap_cases[] = {
+    {"conv 1x1", conv_case, 9, 7, 64, 32, SQUARE(1, 1, 0), false},
+    {"conv 3x3", conv_case, 9, 7, 32, 48, SQUARE(3, 1, 1), false},
+    {"conv 1x1 stride 2", conv_case, 10, 7, 32, 64, SQUARE(1, 2, 0), false},
+    {"conv 3x3 stride 2", conv_case, 10, 7, 32, 32, SQUARE(3, 2, 1), false},
+    {"conv 1x7, odd channels", conv_case, 5, 9, 11, 21, {1, 7, 1, 0, 3, 0, 2}, false},
+    {"channel slices", slice_case, 5, 6, 40, 16, SQUARE(3, 1, 1), false},
+    {"pointwise", pointwise_case, 5, 6, 75, 0, {0}, false},
+    {"max pool", max_pool_case, 10, 7, 72, 0, SQUARE(3, 2, 1), false},
+    {"head", head_case, 3, 4, 72, 10, SQUARE(1, 1, 0), false},
+    {"mix, scale, place, stem", stem_case, 17, 14, 3, 16, SQUARE(7, 2, 3), false},
+    {"the same, stride 1", stem_case, 8, 9, 3, 16, SQUARE(3, 1, 1), false},
+    {"loss", loss_case, 4, 5, 3, 0, {0}, true},
+    {"blur 5", blur_case, 19, 90, 3, 0, SQUARE(5, 1, 0), true},
+    {"blur 31", blur_case, 9, 83, 3, 0, SQUARE(31, 1, 0), true},
+    {"update", update_case, 75, 77, 3, 0, {0}, true},
+    {0},
+};

@@ -1,0 +1,184 @@
+#include "host/sweep/record.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool rap_json_made(const json_t *value, rap_error *error)
+{
+    return value || rap_fail(error, RAP_INPUT, "a name is not UTF-8, or memory ran out");
+}
+
+static json_t *option_value(const rap_option *option, const void *values)
+{
+    const void *member = (const char *)values + option->offset;
+    switch (option->kind) {
+    case RAP_FLAG:
+        return json_boolean(*(const bool *)member);
+    case RAP_INT:
+    case RAP_ODD_INT: /* below its range means that it was not set */
+        return (double)*(const long *)member < option->min ? json_null() : json_integer(*(const long *)member);
+    case RAP_REAL:
+    case RAP_PIXELS:
+        return json_real(*(const double *)member);
+    case RAP_CHOICE:
+        return json_string(option->choices[*(const int *)member]);
+    default:
+        return *(const char *const *)member ? json_string(*(const char *const *)member) : json_null();
+    }
+}
+
+static json_t *keyed_settings(const rap_config *config)
+{
+    rap_config canonical = *config;
+    canonical.method = config->method_name;
+    json_t *settings = json_object();
+    int failed = 0;
+    for (const rap_option *option = rap_options; option->name; option++)
+        if (option->uses & RAP_KEYED)
+            failed |= json_object_set_new(settings, option->name, option_value(option, &canonical));
+    for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++)
+        for (const rap_option *option = use->method->options; option && option->name; option++) {
+            char key[64];
+            snprintf(key, sizeof key, "%s.%s", rap_method_family(use->method), option->name);
+            failed |= json_object_set_new(settings, key, option_value(option, &use->config));
+        }
+    if (failed)
+        json_decref(settings);
+    return failed ? NULL : settings;
+}
+
+static json_t *describe_surrogates(const rap_ensemble *surrogates)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; list && i < surrogates->count; i++) {
+        const rap_model *m = surrogates->models[i];
+        json_t *entry = json_pack("{ss, ss, ss, ss, si, s[fff], s[fff]}", "name", m->name, "source",
+                                  m->source, "architecture", m->architecture->name, "sha256", m->sha256,
+                                  "classes", m->classes, "mean", m->mean[0], m->mean[1], m->mean[2],
+                                  "std", m->std[0], m->std[1], m->std[2]);
+        if (json_array_append_new(list, entry) != 0) {
+            json_decref(list);
+            list = NULL;
+        }
+    }
+    return list;
+}
+
+/* What the key covers, as one flat object. Names of models and files are left out, so that weights
+ * and data may move. */
+static json_t *keyed_part(json_t *record)
+{
+    json_t *part = json_copy(json_object_get(record, "settings"));
+    json_t *weights = json_deep_copy(json_object_get(record, "surrogates")), *model = NULL;
+    json_t *data = json_object_get(record, "data");
+    size_t i = 0;
+    json_array_foreach (weights, i, model) {
+        json_object_del(model, "name");
+        json_object_del(model, "source");
+    }
+    if (json_object_set_new(part, "surrogates", weights) != 0 ||
+        json_object_set(part, "the number of images", json_object_get(data, "count")) != 0 ||
+        json_object_set(part, "images or labels", json_object_get(data, "sha256")) != 0 ||
+        json_object_set(part, "partner images", json_object_get(data, "partners_sha256")) != 0) {
+        json_decref(part);
+        return NULL;
+    }
+    return part;
+}
+
+static bool add_key(json_t *record, rap_error *error)
+{
+    json_t *part = keyed_part(record);
+    char *text = json_dumps(part, JSON_SORT_KEYS | JSON_COMPACT);
+    rap_digest key;
+    const bool ok = (text || rap_json_made(NULL, error)) && rap_digest_of(text, strlen(text), &key, error) &&
+                    (json_object_set_new(record, "key", json_string(key.hex)) == 0 || rap_json_made(NULL, error));
+    free(text);
+    json_decref(part);
+    return ok;
+}
+
+json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
+                       const rap_dataset *dataset, const rap_data_digests *digests, rap_error *error)
+{
+    /* Only the label file's name: a result gets shared, and its folder is the user's own affair. */
+    json_t *record = json_pack(
+        "{ss, so, sI, so, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
+        keyed_settings(config), "gradients_per_image", (json_int_t)rap_config_gradients(config),
+        "surrogates", describe_surrogates(surrogates), "data", "count", (json_int_t)dataset->count,
+        "height", dataset->height, "width", dataset->width, "labels",
+        dataset->label_file ? basename(dataset->label_file) : "the surrogate's clean predictions",
+        "sha256", digests->images.hex, "partners_sha256",
+        digests->partners.hex[0] ? digests->partners.hex : NULL);
+    if (rap_json_made(record, error) && add_key(record, error))
+        return record;
+    json_decref(record);
+    return NULL;
+}
+
+bool rap_record_engine(json_t *record, const rap_engine *engine, rap_error *error)
+{
+    json_t *facts = json_pack("{ss, ss, ss, si, sI}", "precision", rap_precision_names[engine->precision],
+                              "device", engine->backend->device, "libraries", engine->backend->libraries,
+                              "micro_batch", engine->batch, "batch", (json_int_t)rap_engine_capacity(engine));
+    return json_object_update_new(record, facts) == 0 || rap_json_made(NULL, error);
+}
+
+static json_t *environment_of(json_t *record)
+{
+    return json_pack("{sO*, sO*, sO*, sO*}", "rap", json_object_get(record, "rap"), "device",
+                     json_object_get(record, "device"), "libraries", json_object_get(record, "libraries"),
+                     "micro_batch", json_object_get(record, "micro_batch"));
+}
+
+bool rap_record_merge(json_t *record, json_t *other, rap_error *error)
+{
+    json_t *own = environment_of(record), *theirs = environment_of(other);
+    json_t *list = json_object_get(record, "also_computed_on");
+    bool known = json_equal(own, theirs);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        known = known || json_equal(json_array_get(list, i), theirs);
+    const bool ok = known || (list ? json_array_append(list, theirs)
+                                   : json_object_set_new(record, "also_computed_on", json_pack("[O]", theirs))) == 0;
+    json_decref(own);
+    json_decref(theirs);
+    return ok || rap_json_made(NULL, error);
+}
+
+static void name_difference(json_t *stored, json_t *wanted, char *text, size_t size)
+{
+    json_t *then = keyed_part(stored), *now = keyed_part(wanted), *value = NULL;
+    const char *key = NULL;
+    snprintf(text, size, "other settings");
+    json_object_foreach (now, key, value) {
+        json_t *old = json_object_get(then, key);
+        if (json_equal(old, value))
+            continue;
+        const size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(6);
+        char *before = json_dumps(old, flags), *after = json_dumps(value, flags);
+        if (before && after && strlen(before) < 64 && strlen(after) < 64)
+            snprintf(text, size, "%s = %s, not %s", key, before, after);
+        else
+            snprintf(text, size, "other %s", key);
+        free(before);
+        free(after);
+        break;
+    }
+    json_decref(then);
+    json_decref(now);
+}
+
+bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char *path, rap_error *error)
+{
+    char difference[256] = "";
+    const char *was = json_string_value(json_object_get(stored, "precision"));
+    for (int p = RAP_PRECISION_FP32; was && *precision == RAP_PRECISION_AUTO && rap_precision_names[p]; p++)
+        if (strcmp(rap_precision_names[p], was) == 0)
+            *precision = p;
+    if (!was || !json_equal(json_object_get(stored, "key"), json_object_get(wanted, "key")))
+        name_difference(stored, wanted, difference, sizeof difference);
+    else if (strcmp(rap_precision_names[*precision], was) != 0)
+        snprintf(difference, sizeof difference, "precision = %s, not %s", was, rap_precision_names[*precision]);
+    return !*difference || rap_fail(error, RAP_INPUT, "%s was made with %s; it is kept, so choose another -o or delete it",
+                                    path, difference);
+}

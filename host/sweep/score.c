@@ -1,0 +1,175 @@
+#include "host/sweep/score.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host/io/parts.h"
+#include "host/sweep/summary.h"
+
+int32_t rap_prediction(const float *logits, int classes)
+{
+    int32_t best = 0;
+    for (int32_t c = 1; c < classes; c++)
+        best = logits[c] > logits[best] ? c : best;
+    return best;
+}
+
+static float margin_of(const float *logits, int classes, int32_t goal)
+{
+    float rival = -INFINITY;
+    for (int32_t c = 0; c < classes; c++)
+        rival = c != goal && logits[c] > rival ? logits[c] : rival;
+    return logits[goal] - rival;
+}
+
+static bool check_classes(const rap_images *images, const rap_model *victim, rap_error *error)
+{
+    for (size_t i = 0; i < images->count; i++) {
+        const uint32_t label = images->labels[i], goal = images->targets ? (uint32_t)images->targets[i] : label;
+        if (rap_max(label, goal) >= (size_t)victim->classes)
+            return rap_fail(error, RAP_INPUT, "%s has %d classes, but image %s needs class %d", victim->name,
+                            victim->classes, images->ids[i], (int32_t)rap_max(label, goal));
+    }
+    return true;
+}
+
+static bool score_blocks(const rap_exam *exam, rap_classifier *classifier, rap_scores *scores,
+                         const rap_monitor *monitor, rap_error *error)
+{
+    const rap_images *images = &exam->images;
+    const int32_t *goals = images->targets ? images->targets : images->labels;
+    const size_t capacity = rap_engine_capacity(&classifier->engine);
+    const int classes = classifier->logits->c;
+    rap_pool pool = {0};
+    uint8_t *pixels = rap_pool_alloc(&pool, capacity, (size_t)images->height * images->width * 3, error);
+    float *logits = rap_pool_alloc(&pool, capacity * classes, sizeof *logits, error);
+    const char *task = rap_pool_printf(&pool, error, "scoring %s", scores->name);
+    bool ok = pixels && logits && task;
+    for (size_t first = 0; ok && first < images->count; first += capacity) {
+        const size_t count = rap_min(capacity, images->count - first);
+        for (int v = RAP_ADVERSARIAL; ok && v <= (exam->has_clean ? RAP_CLEAN : RAP_ADVERSARIAL); v++) {
+            int32_t *predictions = v == RAP_CLEAN ? scores->clean_prediction : scores->prediction;
+            float *margins = v == RAP_CLEAN ? scores->clean_margin : scores->margin;
+            ok = exam->read(exam->source, (rap_version)v, first, count, pixels, error) &&
+                 (rap_classifier_logits(classifier, count, pixels, logits, error) ||
+                  rap_fail_in(error, "%s", scores->name));
+            for (size_t i = 0; ok && i < count; i++) {
+                predictions[first + i] = rap_prediction(logits + i * classes, classes);
+                margins[first + i] = margin_of(logits + i * classes, classes, goals[first + i]);
+            }
+        }
+        ok = ok && rap_progress(monitor, task, "images", (double)(first + count), (double)images->count, error);
+    }
+    rap_pool_free(&pool);
+    return ok;
+}
+
+bool rap_score(const rap_exam *exam, rap_model *victim, const char *device, rap_pool *pool,
+               rap_scores *scores, const rap_monitor *monitor, rap_error *error)
+{
+    const rap_images *images = &exam->images;
+    const rap_classifier_spec spec = {device, RAP_PRECISION_FP32, images->height, images->width, false, images->count};
+    if (!check_classes(images, victim, error))
+        return false;
+    rap_classifier *classifier = rap_classifier_create(&spec, &victim, 1, error);
+    if (!classifier)
+        return rap_fail_in(error, "%s", victim->name);
+    const rap_backend *backend = classifier->engine.backend;
+    const bool ok = rap_scores_alloc(pool, images->count, exam->has_clean, scores, error) &&
+                    (scores->name = rap_pool_printf(pool, error, "%s", victim->name)) &&
+                    (scores->sha256 = rap_pool_printf(pool, error, "%s", victim->sha256)) &&
+                    (scores->device = rap_pool_printf(pool, error, "%s; %s", backend->device, backend->libraries)) &&
+                    score_blocks(exam, classifier, scores, monitor, error);
+    rap_classifier_free(classifier);
+    return ok;
+}
+
+static bool read_result(const void *source, rap_version version, size_t first, size_t count,
+                        uint8_t *pixels, rap_error *error)
+{
+    return rap_result_read(source, version, first, count, pixels, error);
+}
+
+/* Leaves `scores->name` NULL if the result does not hold the victim. */
+static bool find_scores(const rap_result *result, const rap_model *victim, rap_pool *pool,
+                        rap_scores *scores, rap_error *error)
+{
+    for (size_t i = 0, count = rap_result_victim_count(result); i < count; i++) {
+        if (!rap_result_read_scores(result, i, pool, scores, error))
+            return false;
+        if (strcmp(scores->name, victim->name) == 0)
+            return strcmp(scores->sha256, victim->sha256) == 0 ||
+                   rap_fail(error, RAP_INPUT, "%s holds scores of other weights under the name %s; give these another name",
+                            result->path, victim->name);
+    }
+    scores->name = NULL;
+    return true;
+}
+
+/* Replaces the result by a copy with the scores. Another process may have added some meanwhile, or
+ * put another result in its place. */
+static bool store(const rap_result *scored, const rap_model *victim, const rap_scores *scores, rap_error *error)
+{
+    rap_parts parts = {0};
+    rap_result copy = {0};
+    rap_scores held;
+    bool ok = rap_parts_open(&parts, scored->path, error) && rap_parts_copy_result(&parts, error) &&
+              rap_result_open(&copy, parts.temporary.text, true, error) &&
+              (json_equal(copy.config, scored->config) ||
+               rap_fail(error, RAP_INPUT, "%s was replaced while it was being scored", scored->path)) &&
+              find_scores(&copy, victim, &copy.pool, &held, error) &&
+              (held.name || rap_result_add_scores(&copy, scores, error));
+    ok = rap_result_close(&copy, ok, error) && rap_file_commit(parts.temporary.text, parts.result.text, error);
+    rap_parts_close(&parts);
+    return ok;
+}
+
+static bool is_writable(const char *path)
+{
+    rap_path folder;
+    if (!realpath(path, folder.text) || access(folder.text, W_OK) != 0)
+        return false;
+    strrchr(folder.text, '/')[1] = '\0';
+    return access(folder.text, W_OK) == 0;
+}
+
+static bool obtain_scores(rap_result *result, const char *name, const char *device, rap_scores *scores,
+                          const rap_monitor *monitor, rap_error *error)
+{
+    const rap_exam exam = {result->images, true, read_result, result};
+    rap_model *victim = rap_model_open(name, monitor, error);
+    bool ok = victim && find_scores(result, victim, &result->pool, scores, error);
+    if (ok && !scores->name) {
+        ok = rap_score(&exam, victim, device, &result->pool, scores, monitor, error);
+        if (ok && is_writable(result->path))
+            ok = store(result, victim, scores, error);
+        else if (ok)
+            rap_notice(monitor, "%s is read-only, so the scores of %s are not stored in it", result->path, name);
+    }
+    rap_model_free(victim);
+    return ok;
+}
+
+json_t *rap_score_result(const char *path, const char *victims, const char *device, bool per_image,
+                         const rap_monitor *monitor, rap_error *error)
+{
+    rap_result result;
+    const char *names[RAP_MOST_MODELS];
+    size_t count = 0;
+    json_t *summary = NULL;
+    bool ok = rap_result_open(&result, path, false, error) &&
+              (!victims || rap_model_names(&result.pool, victims, names, &count, error)) &&
+              (summary = rap_summary_new(&result.images, result.config, error));
+    count = ok && !victims ? rap_result_victim_count(&result) : count;
+    for (size_t i = 0; ok && i < count; i++) {
+        rap_scores scores;
+        ok = (victims ? obtain_scores(&result, names[i], device, &scores, monitor, error)
+                      : rap_result_read_scores(&result, i, &result.pool, &scores, error)) &&
+             rap_summary_add(summary, &result.images, &scores, per_image, error);
+    }
+    if (rap_result_close(&result, ok, error))
+        return summary;
+    json_decref(summary);
+    return NULL;
+}

@@ -1,0 +1,10 @@
+/* Success rates, as the JSON object that the commands print. */
+#pragma once
+
+#include "host/io/result.h"
+
+/* A summary with no victims yet. `record` is a result's configuration, or NULL. */
+json_t *rap_summary_new(const rap_images *images, json_t *record, rap_error *error);
+
+bool rap_summary_add(json_t *summary, const rap_images *images, const rap_scores *scores,
+                     bool per_image, rap_error *error);

@@ -1,0 +1,10 @@
+/* The body of every kernel in RAP_KERNELS. */
+#pragma once
+
+#include "kernels/blur.h"
+#include "kernels/draw.h"
+#include "kernels/loss.h"
+#include "kernels/pointwise.h"
+#include "kernels/pool.h"
+#include "kernels/present.h"
+#include "kernels/update.h"

@@ -1,0 +1,70 @@
+/* What kernel bodies are made of. Each is written once, in the C that nvcc also accepts:
+ *
+ *     rap_extent rap_NAME_extent(args)      the items of a launch
+ *     void rap_NAME(args, n, y, x, i)       computes one item
+ *
+ * An item gathers its inputs and owns its outputs, so there are no atomics and the order of items
+ * does not matter. RAP_GPU is defined when the bodies are compiled into __global__ kernels. */
+#pragma once
+
+#include <math.h>
+
+#include "host/base/step.h"
+
+#ifdef __CUDACC__
+#define RAP_KERNEL static __device__ __forceinline__
+#define RAP_UNROLL _Pragma("unroll")
+#define RAP_VECTOR RAP_UNROLL
+#else
+#define RAP_KERNEL RAP_INLINE
+#define RAP_UNROLL _Pragma("GCC unroll 4")
+#define RAP_VECTOR _Pragma("omp simd")
+#endif
+
+typedef struct {
+    int n, h, w, depth;
+} rap_extent;
+
+RAP_INLINE rap_extent rap_extent_of(int n, int h, int w, int depth)
+{
+    const rap_extent extent = {n, h, w, depth};
+    return extent;
+}
+
+RAP_INLINE int rap_ceil_div(int a, int b)
+{
+    return (a + b - 1) / b;
+}
+
+RAP_INLINE int rap_lesser(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+RAP_INLINE int rap_greater(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+/* Comparisons, because they let a NaN through and, unlike fminf, let GCC vectorise. */
+RAP_INLINE float rap_clamp(float value, float low, float high)
+{
+    value = value < low ? low : value;
+    return value > high ? high : value;
+}
+
+/* Items are the elements of dense images, a row at a time. */
+RAP_INLINE rap_extent rap_element_extent(const rap_view *view)
+{
+    return rap_extent_of(view->n, view->h, 1, view->w * view->c);
+}
+
+RAP_INLINE float *rap_floats(const rap_view *view)
+{
+    return (float *)view->data;
+}
+
+RAP_INLINE const rap_subject *rap_subject_of(const rap_view *subjects, int n)
+{
+    return (const rap_subject *)subjects->data + n;
+}

@@ -1,0 +1,113 @@
+/* A span is a run of one pixel's channels, held as floats: 16 bytes of bf16 for a GPU thread, and
+ * whole vector registers on a CPU. */
+#pragma once
+
+#include "kernels/kernel.h"
+
+#ifdef RAP_GPU
+enum { RAP_SPAN = 8 };
+#else
+enum { RAP_SPAN = 32 };
+#endif
+
+#define RAP_EACH(k) RAP_VECTOR for (int k = 0; k < RAP_SPAN; k++)
+
+/* Items are the spans of each pixel. */
+RAP_INLINE rap_extent rap_span_extent(const rap_view *view)
+{
+    return rap_extent_of(view->n, view->h, view->w, rap_ceil_div(view->c, RAP_SPAN));
+}
+
+/* A whole span in its stored type, on its way between memory and floats. */
+typedef union {
+    float f32[RAP_SPAN];
+    uint16_t bf16[RAP_SPAN];
+    uint8_t u8[RAP_SPAN];
+#ifdef RAP_GPU
+    uint4 wide[2];
+    uint2 narrow;
+#endif
+} rap_staged;
+
+/* Whether a span can move in one piece. A GPU's wide accesses fault unless they are aligned. */
+RAP_KERNEL bool rap_span_whole(const void *address, rap_type type, int count)
+{
+#ifdef RAP_GPU
+    return count >= RAP_SPAN && (uintptr_t)address % (type == RAP_U8 ? 8 : 16) == 0;
+#else
+    (void)address, (void)type;
+    return count >= RAP_SPAN;
+#endif
+}
+
+RAP_KERNEL void rap_span_move(void *to, const void *from, rap_type type)
+{
+#ifdef RAP_GPU
+    if (type == RAP_U8)
+        *(uint2 *)to = *(const uint2 *)from;
+    else
+        *(uint4 *)to = *(const uint4 *)from;
+    if (type == RAP_F32)
+        ((uint4 *)to)[1] = ((const uint4 *)from)[1];
+#else
+    memcpy(to, from, RAP_SPAN * rap_type_size(type));
+#endif
+}
+
+/* `type` is a constant at each call, so that the loop compiles to one conversion. */
+RAP_KERNEL void rap_load_as(rap_type type, float *values, const void *data, int count)
+{
+    if (!rap_span_whole(data, type, count)) {
+        RAP_EACH (k)
+            values[k] = k < count ? rap_get(data, type, k) : 0.0F;
+        return;
+    }
+    rap_staged staged;
+    rap_span_move(&staged, data, type);
+    RAP_EACH (k)
+        values[k] = type == RAP_BF16 ? rap_from_bf16(staged.bf16[k])
+                                     : (type == RAP_U8 ? (float)staged.u8[k] : staged.f32[k]);
+}
+
+RAP_KERNEL void rap_store_as(rap_type type, const float *values, void *data, int count)
+{
+    if (!rap_span_whole(data, type, count)) {
+        RAP_EACH (k)
+            if (k < count)
+                rap_put(data, type, k, values[k]);
+        return;
+    }
+    rap_staged staged;
+    RAP_EACH (k) {
+        if (type == RAP_BF16)
+            staged.bf16[k] = rap_to_bf16(values[k]);
+        else if (type == RAP_U8)
+            staged.u8[k] = (uint8_t)values[k];
+        else
+            staged.f32[k] = values[k];
+    }
+    rap_span_move(data, &staged, type);
+}
+
+/* Reads span `i` of the pixel at index `pixel`. Values past the last channel are 0. */
+RAP_KERNEL void rap_load(float *values, const rap_view *view, size_t pixel, int i)
+{
+    const int first = i * RAP_SPAN, count = view->c - first;
+    if (view->type == RAP_BF16)
+        rap_load_as(RAP_BF16, values, (const uint16_t *)view->data + pixel + first, count);
+    else if (view->type == RAP_U8)
+        rap_load_as(RAP_U8, values, (const uint8_t *)view->data + pixel + first, count);
+    else
+        rap_load_as(RAP_F32, values, (const float *)view->data + pixel + first, count);
+}
+
+RAP_KERNEL void rap_store(const float *values, const rap_view *view, size_t pixel, int i)
+{
+    const int first = i * RAP_SPAN, count = view->c - first;
+    if (view->type == RAP_BF16)
+        rap_store_as(RAP_BF16, values, (uint16_t *)view->data + pixel + first, count);
+    else if (view->type == RAP_U8)
+        rap_store_as(RAP_U8, values, (uint8_t *)view->data + pixel + first, count);
+    else
+        rap_store_as(RAP_F32, values, (float *)view->data + pixel + first, count);
+}

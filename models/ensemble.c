@@ -1,0 +1,62 @@
+#include "models/ensemble.h"
+
+#include "host/graph/ops.h"
+
+bool rap_model_names(rap_pool *pool, const char *list, const char *names[RAP_MOST_MODELS],
+                     size_t *count, rap_error *error)
+{
+    *count = 0;
+    for (const char *next = list; next;) {
+        const char *name = next + strspn(next, " ");
+        int length = (int)strcspn(name, ",");
+        next = name[length] ? name + length + 1 : NULL;
+        while (length > 0 && name[length - 1] == ' ')
+            length--;
+        if (length == 0)
+            return rap_fail(error, RAP_INPUT, "the list of models '%s' has an empty name", list);
+        if (*count == RAP_MOST_MODELS)
+            return rap_fail(error, RAP_INPUT, "a list holds at most %d models", RAP_MOST_MODELS);
+        if (!(names[(*count)++] = rap_pool_printf(pool, error, "%.*s", length, name)))
+            return false;
+    }
+    return true;
+}
+
+bool rap_ensemble_open(rap_ensemble *ensemble, const char *list, const rap_monitor *monitor,
+                       rap_error *error)
+{
+    rap_pool pool = {0};
+    const char *names[RAP_MOST_MODELS];
+    size_t count = 0;
+    bool ok = rap_model_names(&pool, list, names, &count, error);
+    for (ensemble->count = 0; ok && ensemble->count < count; ensemble->count++) {
+        ensemble->models[ensemble->count] = rap_model_open(names[ensemble->count], monitor, error);
+        ok = ensemble->models[ensemble->count] != NULL;
+    }
+    rap_pool_free(&pool);
+    return ok;
+}
+
+void rap_ensemble_close(rap_ensemble *ensemble)
+{
+    while (ensemble->count > 0)
+        rap_model_free(ensemble->models[--ensemble->count]);
+}
+
+rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
+                            rap_tensor *image)
+{
+    if (count == 0) {
+        rap_graph_fail(graph, "no model was given");
+        return image;
+    }
+    rap_tensor *sum = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (models[i]->classes != models[0]->classes)
+            rap_graph_fail(graph, "%s has %d classes but %s has %d", models[0]->name,
+                           models[0]->classes, models[i]->name, models[i]->classes);
+        rap_tensor *logits = rap_model_logits(graph, models[i], image);
+        sum = sum ? rap_add(graph, sum, logits) : logits;
+    }
+    return count == 1 ? sum : rap_multiply(graph, sum, 1.0F / (float)count);
+}

@@ -1,0 +1,66 @@
+#include "models/layers.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *rap_name(rap_builder *b, const char *format, ...)
+{
+    enum { LONGEST = 128 };
+    char *name = rap_graph_alloc(b->graph, LONGEST, 1);
+    if (!name)
+        return "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, LONGEST, format, arguments);
+    va_end(arguments);
+    return name;
+}
+
+const float *rap_parameter_of(rap_builder *b, const char *module, const char *kind, int d0, int d1,
+                              int d2, int d3)
+{
+    const char *name = rap_name(b, "%s.%s", module, kind);
+    const int64_t shape[4] = {d0, d1, d2, d3};
+    return rap_graph_ok(b->graph) ? rap_weights_get(&b->model->weights, name, shape, &b->graph->error)
+                                  : NULL;
+}
+
+static const float *vector_of(rap_builder *b, const char *module, const char *kind, int length)
+{
+    return rap_parameter_of(b, module, kind, length, 1, 1, 1);
+}
+
+rap_tensor *rap_conv_layer(rap_builder *b, const char *module, rap_tensor *x, int outputs,
+                           rap_window window, bool bias)
+{
+    const float *weights =
+        rap_parameter_of(b, module, "weight", outputs, x->c, window.height, window.width);
+    return rap_conv(b->graph, x, outputs, window, weights,
+                    bias ? vector_of(b, module, "bias", outputs) : NULL);
+}
+
+rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x)
+{
+    const int channels = x->c;
+    const float *gamma = vector_of(b, module, "weight", channels);
+    const float *beta = vector_of(b, module, "bias", channels);
+    const float *mean = vector_of(b, module, "running_mean", channels);
+    const float *variance = vector_of(b, module, "running_var", channels);
+    float *scale = rap_graph_alloc(b->graph, channels, sizeof *scale);
+    float *shift = rap_graph_alloc(b->graph, channels, sizeof *shift);
+    for (int c = 0; gamma && beta && mean && variance && scale && shift && c < channels; c++) {
+        const double factor = gamma[c] / sqrt((double)variance[c] + b->epsilon);
+        if (!isfinite(factor))
+            rap_graph_fail(b->graph, "'%s' has a negative variance", module);
+        scale[c] = (float)factor;
+        shift[c] = (float)(beta[c] - factor * mean[c]);
+    }
+    return rap_affine(b->graph, x, scale, shift);
+}
+
+rap_tensor *rap_classifier_head(rap_builder *b, const char *module, rap_tensor *x)
+{
+    return rap_conv_layer(b, module, rap_global_pool(b->graph, x), b->model->classes,
+                          rap_square_window(1, 1, 0), true);
+}

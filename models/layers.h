@@ -1,0 +1,20 @@
+/* Layers whose parameters have PyTorch's names. */
+#pragma once
+
+#include "host/graph/ops.h"
+#include "models/model.h"
+
+/* Formats a module's name. The text lives as long as the graph. */
+RAP_PRINTF(2) const char *rap_name(rap_builder *b, const char *format, ...);
+
+/* The parameter MODULE.KIND, or NULL once the graph has failed. */
+const float *rap_parameter_of(rap_builder *b, const char *module, const char *kind, int d0, int d1,
+                              int d2, int d3);
+
+rap_tensor *rap_conv_layer(rap_builder *b, const char *module, rap_tensor *x, int outputs,
+                           rap_window window, bool bias);
+
+rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x);
+
+/* Global average pooling, then a linear layer to the model's classes. */
+rap_tensor *rap_classifier_head(rap_builder *b, const char *module, rap_tensor *x);

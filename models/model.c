@@ -1,0 +1,126 @@
+#include "models/model.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "host/base/option.h"
+#include "host/graph/ops.h"
+
+const rap_architecture *const rap_families[] = {rap_resnets, rap_toys, NULL};
+
+static const rap_architecture *find_architecture(const char *name, rap_error *error)
+{
+    rap_suggestion suggestion = {.word = name};
+    for (const rap_architecture *const *family = rap_families; *family; family++)
+        for (const rap_architecture *architecture = *family; architecture->name; architecture++) {
+            if (strcmp(architecture->name, name) == 0)
+                return architecture;
+            rap_suggest(&suggestion, architecture->name);
+        }
+    rap_error_set(error, RAP_INPUT, "the architecture '%s' is not built in (see 'rap models')%s",
+                  name, suggestion.hint);
+    return NULL;
+}
+
+rap_model *rap_model_new(const char *name, const char *architecture, rap_error *error)
+{
+    const rap_architecture *found = find_architecture(architecture, error);
+    rap_model *model = found ? rap_alloc(1, sizeof *model, error) : NULL;
+    if (!model)
+        return NULL;
+    *model = (rap_model){.architecture = found,
+                         .classes = 1000,
+.size = found->size,
+                         .mean = {0.485F, 0.456F, 0.406F},
+                         .std = {0.229F, 0.224F, 0.225F}};
+    model->name = model->source = rap_pool_printf(&model->weights.pool, error, "%s", name);
+    if (model->name)
+        return model;
+    rap_model_free(model);
+    return NULL;
+}
+
+static rap_model *open_random(const char *architecture, rap_error *error)
+{
+    rap_model *model = rap_model_new(architecture, architecture, error);
+    if (model && rap_weights_random(&model->weights, error) &&
+        (model->name = rap_pool_printf(&model->weights.pool, error, "random:%s", architecture))) {
+        model->source = "random";
+        return model;
+    }
+    rap_model_free(model);
+    return NULL;
+}
+
+rap_model *rap_model_open(const char *name, const rap_monitor *monitor, rap_error *error)
+{
+    const char *const random = "random:";
+    if (strncmp(name, random, strlen(random)) == 0)
+        return open_random(name + strlen(random), error);
+#ifdef RAP_CORE_ONLY
+    (void)monitor;
+    rap_error_set(error, RAP_INPUT, "the core build reads no weight files; use random:ARCHITECTURE");
+    return NULL;
+#else
+    return rap_model_load(name, monitor, error);
+#endif
+}
+
+rap_model *rap_model_wrap(const char *architecture, int classes, const float mean[3],
+                          const float std[3], const rap_parameter *parameters, size_t count,
+                          rap_error *error)
+{
+    rap_model *model = rap_model_new(architecture, architecture, error);
+    if (!model)
+        return NULL;
+    model->classes = classes;
+    memcpy(model->mean, mean, sizeof model->mean);
+    memcpy(model->std, std, sizeof model->std);
+    if (rap_weights_index(&model->weights, parameters, count, error) && rap_model_check(model, error))
+        return model;
+    rap_model_free(model);
+    return NULL;
+}
+
+int rap_model_classes(const rap_model *model)
+{
+    return model->classes;
+}
+
+void rap_model_free(rap_model *model)
+{
+    if (model)
+        rap_pool_free(&model->weights.pool);
+    free(model);
+}
+
+rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *image)
+{
+    rap_builder builder = {graph, model, 1e-5F};
+    return model->architecture->build(&builder, model->architecture->variant,
+                                      rap_normalise(graph, image, model->mean, model->std));
+}
+
+bool rap_model_check(rap_model *model, rap_error *error)
+{
+    if (model->classes < 2)
+        return rap_fail(error, RAP_INPUT, "a classifier needs at least 2 classes, not %d",
+                        model->classes);
+    for (int c = 0; c < 3; c++)
+        if (!isfinite(model->mean[c]) || !isfinite(model->std[c]) || model->std[c] <= 0.0F)
+            return rap_fail(error, RAP_INPUT, "mean must be finite and std positive");
+
+    const int size = model->architecture->size;
+    rap_graph graph = {0};
+    rap_graph_program(&graph);
+    rap_model_logits(&graph, model, rap_scratch(&graph, RAP_F32, size, size, 3));
+    rap_pool_free(&graph.pool);
+    /* A deeper network's file holds every tensor of a shallower one, so leftovers matter. */
+    const char *unused = rap_weights_unused(&model->weights, NULL);
+    if (unused)
+        rap_graph_fail(&graph, "tensor '%s' has no place in it", unused);
+    if (rap_graph_ok(&graph))
+        return true;
+    *error = graph.error;
+    return rap_fail_in(error, "not the weights of a %s", model->architecture->name);
+}

@@ -1,0 +1,121 @@
+/* Times a whole attack on synthetic images. Its few iterations keep the real protocol's share of
+ * inner and outer gradients. */
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "host/attack/attack.h"
+#include "host/attack/proof.h"
+#include "host/graph/device.h"
+#include "tools/cli/cli.h"
+
+static bool set_default(rap_settings *settings, const char *key, const char *value, rap_error *error)
+{
+    return rap_settings_get(settings, key) || rap_settings_set(settings, key, value, error);
+}
+
+static bool configure(rap_settings *settings, rap_config *config, rap_error *error)
+{
+    if (!set_default(settings, "surrogate", "random:resnet50", error) ||
+        !set_default(settings, "size", "299", error) || !rap_config_resolve(settings, config, error))
+        return false;
+    const bool late_start = rap_config_stage(config, RAP_STAGE_OFFSET) && !rap_config_inner_steps(config, 0);
+    if (config->iterations > 1 &&
+        !(set_default(settings, "iterations", "8", error) && rap_config_resolve(settings, config, error)))
+        return false;
+    if (!late_start)
+        return true;
+    char start[32];
+    snprintf(start, sizeof start, "%ld", config->iterations / 4);
+    return set_default(settings, "rap.start", start, error) && rap_config_resolve(settings, config, error);
+}
+
+static bool make_images(rap_pool *pool, size_t count, int size, rap_images *images, rap_error *error)
+{
+    const size_t bytes = (size_t)size * size * 3;
+    uint8_t *pixels = rap_pool_alloc(pool, count, bytes, error);
+    const char **ids = (const char **)rap_pool_alloc(pool, count, sizeof *ids, error);
+    int32_t *classes = rap_pool_alloc(pool, count + 1, sizeof *classes, error);
+    if (!pixels || !ids || !classes)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        rap_synthetic_image(i, size, size, pixels + i * bytes);
+        classes[i + 1] = !classes[i];
+        if (!(ids[i] = rap_pool_printf(pool, error, "%zu", i)))
+            return false;
+    }
+    *images = (rap_images){count, size, size, pixels, ids, classes, classes + 1};
+    return true;
+}
+
+static void print_result(const cli_arguments *arguments, const rap_attack *attack, size_t images, double start, double seconds)
+{
+    const rap_engine *engine = &attack->loop.engine;
+    const double gradients = (double)images * (double)rap_attack_gradients(attack);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf(arguments->json
+               ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"%s\", \"images\": %zu, "
+                 "\"micro_batch\": %d, \"gradients\": %.0f, \"seconds\": %.4f, \"gradients_per_second\": %.2f, "
+                 "\"start_seconds\": %.3f, \"peak_host_mb\": %.0f, \"tensors_mb\": %.0f}\n"
+               : "%s; %s; %s\n%zu images in micro-batches of %d: %.0f gradients in %.2f s\n%.1f gradients/s\n"
+                 "%.2f s to start, %.0f MB of host memory at the peak, %.0f MB of tensors on the device\n",
+           engine->backend->device, engine->backend->libraries, rap_precision_names[engine->precision], images,
+           engine->batch, gradients, seconds, gradients / seconds, start, (double)usage.ru_maxrss * 1024 / 1e6,
+           (double)engine->lane_bytes * engine->lanes / 1e6);
+}
+
+/* One short attack first, so that page faults and graph capture are not timed. */
+static bool warm_up(rap_attack *attack, rap_images images, uint8_t *adversarial, rap_error *error)
+{
+    rap_config *config = &attack->loop.config;
+    const long iterations = config->iterations;
+    config->iterations = (long)rap_min(iterations, 2);
+    images.count = rap_min(images.count, rap_engine_capacity(&attack->loop.engine));
+    const bool ok = rap_attack_run(attack, &images, adversarial, NULL, error);
+    config->iterations = iterations;
+    return ok;
+}
+
+static bool measure(const cli_arguments *arguments, rap_attack *attack, double start, rap_pool *pool, rap_error *error)
+{
+    const rap_config *config = &attack->loop.config;
+    const size_t count = config->limit ? (size_t)config->limit : rap_engine_capacity(&attack->loop.engine);
+    rap_images images;
+    uint8_t *adversarial = rap_pool_alloc(pool, count, config->size * config->size * 3, error);
+    if (!adversarial || !make_images(pool, count, (int)config->size, &images, error) ||
+        !warm_up(attack, images, adversarial, error))
+        return false;
+    const double began = cli_seconds();
+    if (!rap_attack_run(attack, &images, adversarial, arguments->monitor, error))
+        return false;
+    print_result(arguments, attack, count, start, cli_seconds() - began);
+    return true;
+}
+
+static bool run(const cli_arguments *arguments, rap_error *error)
+{
+    const double began = cli_seconds();
+    rap_config config;
+    rap_ensemble surrogates = {0};
+    rap_pool pool = {0};
+    rap_images partners;
+    rap_attack *attack = NULL;
+    if (configure(arguments->settings, &config, error) &&
+        rap_ensemble_open(&surrogates, config.surrogate, arguments->monitor, error) &&
+        make_images(&pool, 2, (int)config.size, &partners, error))
+        attack = rap_attack_create(rap_device_open(config.device, error), &config, surrogates.models,
+                                   surrogates.count, partners.height, partners.width, &partners, error);
+    rap_ensemble_close(&surrogates);
+    const bool ok = attack && measure(arguments, attack, cli_seconds() - began, &pool, error);
+    rap_attack_free(attack);
+    rap_pool_free(&pool);
+    return ok;
+}
+
+const cli_command cli_bench = {
+    .name = "bench",
+    .operands = "[options]",
+    .summary = "Time an attack; by default 8 iterations on random:resnet50 at 299 pixels",
+    .options = RAP_FOR_BENCH | CLI_SET | CLI_JSON,
+    .run = run,
+};

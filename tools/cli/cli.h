@@ -1,0 +1,43 @@
+/* What the subcommands share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "host/attack/settings.h"
+
+typedef struct {
+    rap_settings *settings;
+    const char **inputs; /* the arguments that are not options */
+    size_t input_count;
+    const char *output;
+    bool json, per_image, help;
+    const rap_monitor *monitor;
+} cli_arguments;
+
+/* Options of the command itself, beside the RAP_FOR_ bits of the library's. */
+enum { CLI_OUTPUT = 1 << 8, CLI_JSON = 1 << 9, CLI_PER_IMAGE = 1 << 10, CLI_SET = 1 << 11 };
+
+typedef struct {
+    const char *name, *operands, *summary;
+    unsigned options;
+    size_t most_inputs; /* it needs at least one, unless this is 0 */
+    bool (*run)(const cli_arguments *arguments, rap_error *error);
+} cli_command;
+
+extern const cli_command cli_attack, cli_eval, cli_export, cli_models, cli_methods, cli_bench, cli_selftest;
+
+/* Fills in `arguments`, whose `settings` and `inputs` are ready. `words` ends with NULL. */
+bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments, rap_error *error);
+
+void cli_print_help(const cli_command *command);
+
+/* One line of help. `spelling` comes before the option's name. */
+void cli_print_option(const char *spelling, const rap_option *option, char joiner);
+
+/* Shows progress and notices on standard error, and turns Ctrl-C into a cancellation. */
+const rap_monitor *cli_monitor(void);
+
+/* Clears an unfinished line of progress. */
+void cli_end_progress(void);
+
+double cli_seconds(void);

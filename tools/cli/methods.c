@@ -1,0 +1,43 @@
+#include "tools/cli/cli.h"
+
+static bool print_cost(const char *name, rap_error *error)
+{
+    rap_config config;
+    rap_settings *settings = rap_settings_new(error);
+    const bool ok = settings && rap_settings_set(settings, "method", name, error) &&
+                    rap_config_resolve(settings, &config, error);
+    if (ok)
+        printf("gradients per image: %lld\n", (long long)rap_config_gradients(&config));
+    rap_settings_free(settings);
+    return ok;
+}
+
+static bool run(const cli_arguments *arguments, rap_error *error)
+{
+    (void)arguments;
+    puts("Join methods with +, in any order: --method mi+di+rap. Change a setting with --set.");
+    for (const rap_method *const *row = rap_methods; *row; row++) {
+        const rap_method *method = *row;
+        printf("\n%s: %s\n  %s; ", method->name, method->summary, method->paper);
+        if (!print_cost(method->name, error))
+            return false;
+        char family[32];
+        snprintf(family, sizeof family, "%s.", rap_method_family(method));
+        for (const rap_option *option = method->options; option && option->name; option++)
+            cli_print_option(family, option, '=');
+    }
+    putchar('\n');
+    for (const rap_method_alias *alias = rap_method_aliases; alias->name; alias++) {
+        printf("%s: %s; ", alias->name, alias->expansion);
+        if (!print_cost(alias->name, error))
+            return false;
+    }
+    return true;
+}
+
+const cli_command cli_methods = {
+    .name = "methods",
+    .operands = "",
+    .summary = "List the attack methods with their settings and costs",
+    .run = run,
+};
