@@ -4,6 +4,7 @@
 #include "kernels/blur.h"
 #include "kernels/draw.h"
 #include "kernels/loss.h"
+#include "kernels/mask.h"
 #include "kernels/pointwise.h"
 #include "kernels/pool.h"
 #include "kernels/present.h"

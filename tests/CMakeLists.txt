@@ -34,7 +34,7 @@ set_target_properties(rap_base_sanitized rap-cuda-sanitized rap-sanitized PROPER
 add_executable(rap-plan cuda/plan.c)
 target_link_libraries(rap-plan PRIVATE rap_objects rap_cuda_objects)
 
-get_target_property(stub CUDA::cuda_driver IMPORTED_LOCATION)
+find_library(stub cuda PATHS ${CUDAToolkit_LIBRARY_DIR}/stubs NO_DEFAULT_PATH REQUIRED)
 execute_process(COMMAND ${CMAKE_NM} -D --defined-only ${stub} OUTPUT_VARIABLE symbols)
 string(REGEX MATCHALL "cu[A-Z][A-Za-z0-9_]+" symbols "${symbols}")
 list(TRANSFORM symbols REPLACE ".+" "__attribute__((weak)) int \\0(void) { return 34@END@ }\n")

@@ -6,6 +6,8 @@
 /* X(NAME, name, who runs one item: a THREAD or a TEAM). kernels/all.h has their bodies. */
 #define RAP_KERNELS(X)                                                                             \
     X(POINTWISE, pointwise, THREAD)                                                                \
+    X(MASK, mask, THREAD) \
+    X(UNMASK, unmask, THREAD) \
     X(SILU, silu, THREAD)                                                                          \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
@@ -34,7 +36,7 @@ enum {
     RAP_PART_AFFINE = 1, /* x * factor * scale[c] + shift[c] */
     RAP_PART_ADD = 2,
     RAP_PART_RELU = 4,
-    RAP_PART_GATE = 8 /* zero where the gate, which is never negative, is zero */
+    RAP_PART_GATE = 8 /* zero where the gate is not positive */
 };
 enum { RAP_IN_X, RAP_IN_ADD, RAP_IN_GATE, RAP_IN_SCALE, RAP_IN_SHIFT, RAP_INPUTS };
 enum { RAP_OUTPUTS = 2 };

@@ -16,7 +16,6 @@ struct rap_cpu_conv {
     uint64_t filter_key;
     void *weights;
     float *bias;
-    int add_argument, gate_arguments[2];
     rap_cpu_conv *next;
     int lane_count;
     arguments lanes[];
@@ -68,37 +67,20 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
                                             as_packed ? packed : dnnl_format_tag_any);
 }
 
-static dnnl_status_t append_operand(draft *d, dnnl_alg_kind_t operation, int *argument)
+static bool adds_in_place(const rap_args *args)
 {
-    *argument = DNNL_ARG_ATTR_MULTIPLE_POST_OP(dnnl_post_ops_len(d->post_ops)) | DNNL_ARG_SRC_1;
-    return dnnl_post_ops_append_binary(d->post_ops, operation, d->output);
+    return args->in[RAP_IN_ADD].data == args->out[0].data;
 }
 
-static dnnl_status_t append_factor(draft *d, float factor)
+static dnnl_status_t describe_parts(draft *d, const rap_args *args)
 {
-    return dnnl_post_ops_append_eltwise(d->post_ops, dnnl_eltwise_linear, factor, 0.0F);
-}
-
-/* No post-op tests another tensor's sign. But the gate is 0 or far above the gradient / 2^60, so
- * clipping that quotient to +-gate zeroes or keeps it, and powers of two round nothing. */
-static dnnl_status_t append_gate(draft *d, rap_cpu_conv *conv)
-{
-    TRY(append_factor(d, 0x1p-60F));
-    TRY(append_operand(d, dnnl_binary_min, &conv->gate_arguments[0]));
-    TRY(append_factor(d, -1.0F));
-    TRY(append_operand(d, dnnl_binary_min, &conv->gate_arguments[1]));
-    return append_factor(d, -0x1p60F);
-}
-
-static dnnl_status_t describe_parts(draft *d, rap_cpu_conv *conv, unsigned parts)
-{
+    const unsigned parts = args->params.parts;
     TRY(dnnl_post_ops_create(&d->post_ops));
     if (parts & RAP_PART_ADD)
-        TRY(append_operand(d, dnnl_binary_add, &conv->add_argument));
+        TRY(adds_in_place(args) ? dnnl_post_ops_append_sum(d->post_ops, 1.0F, 0, dnnl_data_type_undef)
+                                : dnnl_post_ops_append_binary(d->post_ops, dnnl_binary_add, d->output));
     if (parts & RAP_PART_RELU)
         TRY(dnnl_post_ops_append_eltwise(d->post_ops, dnnl_eltwise_relu, 0.0F, 0.0F));
-    if (parts & RAP_PART_GATE)
-        TRY(append_gate(d, conv));
     TRY(dnnl_primitive_attr_create(&d->attributes));
     TRY(dnnl_primitive_attr_set_post_ops(d->attributes, d->post_ops));
     /* Lanes run one primitive at the same time, so each brings its own workspace. */
@@ -115,7 +97,7 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
     TRY(describe_weights(step, false, &d->weights));
     if (step->filter.bias)
         TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32, dnnl_a));
-    TRY(describe_parts(d, conv, step->args.params.parts));
+    TRY(describe_parts(d, &step->args));
 
     const rap_window *w = &step->args.params.window;
     const dnnl_dims_t strides = {w->stride, w->stride}, dilation = {0, 0};
@@ -230,9 +212,7 @@ static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu
                     {DNNL_ARG_DST, args.out[0].data},
                     {DNNL_ARG_WEIGHTS, conv->weights},
                     {DNNL_ARG_BIAS, conv->bias},
-                    {conv->add_argument, args.in[RAP_IN_ADD].data},
-                    {conv->gate_arguments[0], args.in[RAP_IN_GATE].data},
-                    {conv->gate_arguments[1], args.in[RAP_IN_GATE].data}};
+                    {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, adds_in_place(&args) ? NULL : args.in[RAP_IN_ADD].data}};
     arguments *list = &conv->lanes[lane];
     TRY(add_argument(cpu, list, DNNL_ARG_SCRATCHPAD, layout_of(conv, DNNL_ARG_SCRATCHPAD), NULL));
     for (size_t i = 0; i < RAP_COUNT(operands); i++)

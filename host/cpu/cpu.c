@@ -108,10 +108,11 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     return program->workspace ? program : NULL;
 }
 
+/* A gate would read a saved activation from main memory, which costs more than a pass with a mask. */
 static bool supports(rap_step_kind kind, unsigned parts)
 {
     (void)kind;
-    return !(parts & RAP_PART_AFFINE);
+    return !(parts & (RAP_PART_AFFINE | RAP_PART_GATE));
 }
 
 static void close_cpu(rap_backend *backend)
@@ -157,6 +158,7 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
                              .memory = rap_host_memory(),
                              .lanes = omp_get_max_threads(),
                              .channel_multiple = 4,
+.compact = true,
                              .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
     describe_processor(backend);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "host/graph/compact.h"
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
 #include "host/graph/plan.h"
@@ -33,12 +34,12 @@ static void densify_convolutions(rap_graph *graph)
         for (int i = 0; i < RAP_INPUTS; i++)
             if (node->in[i] && node->in[i]->parent) {
                 rap_tensor *dense = rap_scratch_like(graph, node->in[i]);
-                rap_insert(graph, node, &rap_pointwise_op, node->in[i], dense);
+                rap_insert(graph, node, rap_plain_op(RAP_STEP_POINTWISE), node->in[i], dense);
                 node->in[i] = dense;
             }
         if (node->out[0]->parent) {
             rap_tensor *dense = rap_scratch_like(graph, node->out[0]);
-            rap_insert(graph, node->next, &rap_pointwise_op, dense, node->out[0]);
+            rap_insert(graph, node->next, rap_plain_op(RAP_STEP_POINTWISE), dense, node->out[0]);
             node->out[0] = dense;
         }
     }
@@ -124,6 +125,8 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
          graph->program = graph->program->next) {
         rap_optimise(graph);
         densify_convolutions(graph);
+        if (engine->backend->compact)
+            rap_compact(graph);
     }
     const size_t image_bytes = rap_plan_memory(graph);
     if (!rap_graph_ok(graph)) {

@@ -112,6 +112,11 @@ static inline rap_tensor *rap_root(rap_tensor *tensor)
     return tensor;
 }
 
+static inline bool rap_is_dense(rap_tensor *tensor)
+{
+    return tensor->c == rap_root(tensor)->c;
+}
+
 static inline size_t rap_tensor_bytes(const rap_tensor *tensor)
 {
     return (size_t)tensor->h * tensor->w * tensor->c * rap_type_size(tensor->type);

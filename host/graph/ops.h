@@ -19,9 +19,6 @@ rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, rap_window wi
 
 /* ---- ops/pointwise.c ---- */
 
-/* With no parts, a copy. */
-extern const rap_op rap_pointwise_op;
-
 /* x * scale[c] + shift[c], which folds into a convolution before it. */
 rap_tensor *rap_affine(rap_graph *graph, rap_tensor *x, const float *scale, const float *shift);
 rap_tensor *rap_multiply(rap_graph *graph, rap_tensor *x, float factor);
@@ -61,6 +58,7 @@ rap_tensor *rap_normalise(rap_graph *graph, rap_tensor *x, const float mean[3], 
 /* ---- ops/kernel.c ---- */
 
 /* A kernel with no gradient and nothing to fold or fuse. kernels/ documents its operands. */
+const rap_op *rap_plain_op(rap_step_kind kind);
 rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, rap_tensor *output);
 
 /* Sums each image's absolute values. */

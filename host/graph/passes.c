@@ -9,7 +9,7 @@ static void count_use(rap_tensor *tensor)
         tensor->uses++;
 }
 
-static void find_uses(rap_graph *graph)
+void rap_find_uses(rap_graph *graph)
 {
     for (rap_tensor *tensor = graph->tensors; tensor; tensor = tensor->next) {
         tensor->producer = NULL;
@@ -46,7 +46,7 @@ void rap_absorb(rap_graph *graph, rap_node *node, rap_node *producer)
 
 void rap_fold(rap_graph *graph)
 {
-    find_uses(graph);
+    rap_find_uses(graph);
     RAP_EACH_NODE (node, graph->program)
         if (node->op->fold && rap_graph_ok(graph))
             node->op->fold(graph, node);
@@ -76,7 +76,7 @@ void rap_optimise(rap_graph *graph)
 {
     rap_fold(graph);
     drop_unread(graph);
-    find_uses(graph);
+    rap_find_uses(graph);
     RAP_EACH_NODE (node, graph->program)
         if (node->op->fuse && rap_graph_ok(graph))
             node->op->fuse(graph, node);

@@ -10,6 +10,9 @@ rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed,
 /* For a backward rule: adds to the gradient of one of the node's inputs. */
 void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient);
 
+/* Sets every tensor's `producer` and `uses`. */
+void rap_find_uses(rap_graph *graph);
+
 /* Runs every operator's fold hook. */
 void rap_fold(rap_graph *graph);
 

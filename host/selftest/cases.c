@@ -4,6 +4,7 @@
 
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
+#include "kernels/mask.h"
 #include "kernels/random.h"
 
 float *rap_case_numbers(rap_graph *graph, size_t count, float radius)
@@ -87,6 +88,14 @@ static void max_pool_case(rap_graph *graph, const rap_case *self)
     differentiate(graph, rap_max_pool_layer(graph, rap_relu(graph, x), self->window), x);
 }
 
+static void mask_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    rap_tensor *mask = rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(x->h * x->w * x->c));
+    rap_launch(graph, RAP_STEP_MASK, x, mask);
+    rap_launch(graph, RAP_STEP_UNMASK, state_like(graph, x), state_like(graph, x))->in[RAP_IN_GATE] = mask;
+}
+
 static void head_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
@@ -161,6 +170,7 @@ const rap_case rap_cases[] = {
     {"channel slices", slice_case, 5, 6, 40, 16, SQUARE(3, 1, 1), false},
     {"pointwise", pointwise_case, 5, 6, 75, 0, {0}, false},
     {"max pool", max_pool_case, 10, 7, 72, 0, SQUARE(3, 2, 1), false},
+    {"masks", mask_case, 5, 7, 33, 0, {0}, false},
     {"head", head_case, 3, 4, 72, 10, SQUARE(1, 1, 0), false},
     {"mix, scale, place, stem", stem_case, 17, 14, 3, 16, SQUARE(7, 2, 3), false},
     {"the same, stride 1", stem_case, 8, 9, 3, 16, SQUARE(3, 1, 1), false},

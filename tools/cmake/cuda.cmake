@@ -1,6 +1,6 @@
 # librap-cuda.so, if there is a CUDA toolkit and cuDNN 9. Sets RAP_HAS_CUDA.
-include(CheckLanguage)
-check_language(CUDA)
+find_program(CMAKE_CUDA_COMPILER nvcc HINTS $ENV{CUDA_HOME} $ENV{CUDA_PATH} PATHS /usr/local/cuda
+  PATH_SUFFIXES bin)
 if(NOT CMAKE_CUDA_COMPILER)
   message(NOTICE "rap: no CUDA toolkit was found, so this build is for the CPU only")
   return()

@@ -1,11 +1,16 @@
 #include "host/graph/ops.h"
 #include "kernels/update.h"
 
-rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, rap_tensor *output)
+const rap_op *rap_plain_op(rap_step_kind kind)
 {
 #define PLAIN_OP(NAME, name, runner) {.kind = RAP_STEP_##NAME},
     static const rap_op ops[] = {RAP_KERNELS(PLAIN_OP)};
-    return rap_emit(graph, &ops[kind], input, output);
+    return &ops[kind];
+}
+
+rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, rap_tensor *output)
+{
+    return rap_emit(graph, rap_plain_op(kind), input, output);
 }
 
 rap_tensor *rap_total_abs(rap_graph *graph, rap_tensor *x)

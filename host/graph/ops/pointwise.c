@@ -5,9 +5,11 @@
 
 
 
+static const rap_op pointwise;
+
 static rap_node *emit_part(rap_graph *graph, unsigned part, rap_tensor *x, rap_tensor *output)
 {
-    rap_node *node = rap_emit(graph, &rap_pointwise_op, x, output ? output : rap_scratch_like(graph, x));
+    rap_node *node = rap_emit(graph, &pointwise, x, output ? output : rap_scratch_like(graph, x));
     node->params.parts = part;
     node->params.factor = 1.0F;
     return node;
@@ -90,7 +92,7 @@ static void fuse_into_producer(rap_graph *graph, rap_node *node)
     rap_absorb(graph, node, producer);
 }
 
-const rap_op rap_pointwise_op = {.kind = RAP_STEP_POINTWISE,
+static const rap_op pointwise = {.kind = RAP_STEP_POINTWISE,
                                  .fold = fold_into_conv,
                                  .backward = pointwise_backward,
                                  .fuse = fuse_into_producer};

@@ -1,0 +1,81 @@
+"""Times a whole targeted MTDI+RAP-LS attack in rap and in PyTorch, side by side.
+
+Each runs in a process of its own, and they take turns for several rounds, so that a busy machine
+slows both. The last column is the median of the rounds' ratios.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from librap import BUILD
+
+# Keeps glibc from returning each large tensor to the kernel, which halves PyTorch's speed on a CPU.
+TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(64 << 30)}
+Result = dict[str, Any]
+
+
+class Peer:
+    def __init__(self, variant: str, arguments: list[str]) -> None:
+        command = [sys.executable, str(Path(__file__).with_name("peer.py")), variant, *arguments]
+        environment = os.environ | ({} if variant == "eager" else TUNED_ALLOCATOR)
+        self.process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def attack(self) -> Result:
+        assert self.process.stdin and self.process.stdout
+        print(file=self.process.stdin, flush=True)
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit("PyTorch failed")
+        result: Result = json.loads(line)
+        return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--surrogate", default="resnet50")
+    parser.add_argument("--size", default="299")
+    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--iterations", default="4")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", default="eager,tuned", help="variants of peer.py")
+    parser.add_argument("--batches", default="1,2,4,8", help="that PyTorch may choose from")
+    parser.add_argument("--single", action="store_true", help="both attack one image")
+    a = parser.parse_args()
+
+    shared = ["--surrogate", a.surrogate, "--size", a.size, "--device", a.device, "--iterations", a.iterations]
+    results: dict[str, list[Result]] = {name: [] for name in ("rap", *a.peers.split(","))}
+    bench = [str(BUILD / "rap"), "bench", "--json", "--targeted", "--precision", a.precision, *shared]
+    peers: dict[str, Peer] = {}
+    for _ in range(a.rounds):
+        ours = json.loads(subprocess.check_output(bench + (["--limit", "1"] if a.single else [])))
+        results["rap"].append(ours)
+        for variant in a.peers.split(","):
+            if variant not in peers:
+                batches = "1" if a.single else a.batches
+                peers[variant] = Peer(variant, [*shared, "--precision", ours["precision"], "--batches", batches])
+            results[variant].append(peers[variant].attack())
+    for peer in peers.values():
+        peer.process.communicate()
+
+    rates = {name: [r["gradients_per_second"] for r in rounds] for name, rounds in results.items()}
+    first = results["rap"][0]
+    print(f"{a.surrogate} at {a.size} in {first['precision']}; {first['device']}; {first['libraries']}\n")
+    print("| Program | Images | Gradients/s (median) | Range | Peak host MB | rap is faster by |\n|---|---|---|---|---|---|")
+    for name, rounds in results.items():
+        title = name if name == "rap" else f"PyTorch {rounds[0]['version']}, {name}"
+        ratio = statistics.median(ours / theirs for ours, theirs in zip(rates["rap"], rates[name], strict=True))
+        print(
+            f"| {title} | {rounds[0]['images']} | {statistics.median(rates[name]):.1f} "
+            f"| {min(rates[name]):.1f} to {max(rates[name]):.1f} | {rounds[-1]['peak_host_mb']:.0f} | {ratio:.2f}x |"
+        )
+
+
+if __name__ == "__main__":
+    main()
