@@ -1,0 +1,109 @@
+"""What holds for every attack, on seeded random settings."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import toys
+from command import rap, summary
+from librap import Attack, Classifier, Images, RapError
+from zoo import wrap
+
+STAGES = ("mi", "ti", "di", "si", "admix", "rap")
+
+
+def subset(data, order):
+    return Images(data.pixels[order], [data.ids[i] for i in order], data.labels[order], data.targets[order])
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_budget_repeatability_and_independence_of_other_images(seed):
+    draw = random.Random(seed)
+    eps = draw.choice([0, 1 / 255, 0.03, 16 / 255, 0.0627, 0.9])
+    settings = {
+        "method": "+".join(["i", *draw.sample(STAGES, draw.randrange(len(STAGES) + 1))]),
+        "targeted": draw.random() < 0.5,
+        "eps": eps,
+        "step": draw.choice([2 / 255, 0.0063, 0.4]),
+        "iterations": draw.randrange(1, 7),
+        "seed": seed,
+        "device": "cpu",
+    }
+    data, models = toys.images(5, draw.randrange(1, 45), draw.randrange(1, 45)), [toys.toy("toy_relu").rap]
+    attack = Attack(models, data, settings)
+    result = attack.run(data)
+    moved = np.abs(result.astype(int) - data.pixels).max()
+    assert moved <= 255 * eps + 1e-9
+    assert (moved > 0) == (eps > 0)
+    assert np.array_equal(attack.run(data), result)
+    order = [4, 1, 2]
+    assert np.array_equal(Attack(models, data, settings | {"batch": 1}).run(subset(data, order)), result[order])
+
+
+def test_the_seed_and_the_name_key_the_draws():
+    data, models = toys.images(2), [toys.toy().rap]
+    twins = Images(data.pixels[[0, 0, 0]], ["a", "a", "b"], [1] * 3, [2] * 3)
+    first, second = (Attack(models, data, {"method": "rap", "iterations": 2, "seed": s}).run(twins) for s in (0, 1))
+    assert np.array_equal(first[0], first[1])
+    assert not np.array_equal(first[0], first[2])
+    assert not np.array_equal(first[0], second[0])
+
+
+def altered(change):
+    model = toys.toy().torch
+    with torch.no_grad():
+        change(model.network)
+    return wrap("toy_smooth", model, toys.CLASSES)
+
+
+def test_a_zero_gradient_leaves_the_image_alone():
+    data, blind = toys.images(3), altered(lambda network: network.stem[0].weight.zero_())
+    assert np.array_equal(Attack([blind], data, {"method": "mtdi+rap", "iterations": 3}).run(data), data.pixels)
+
+
+@pytest.mark.parametrize("settings", [{"method": "i"}, {"method": "mtdi+rap", "targeted": True}])
+def test_values_that_are_not_finite_stop_the_run(settings):
+    def overflow(network):
+        network.mix[0].weight.mul_(1e30)
+        network.fc.weight.mul_(1e30)
+
+    data = toys.images(2)
+    with pytest.raises(RapError, match="image-0 are not finite"):
+        Attack([altered(overflow)], data, settings | {"iterations": 2}).run(data)
+    with pytest.raises(RapError, match="not finite"):
+        Classifier([altered(overflow)], 32, 32, {}).logits(data.pixels)
+
+
+def test_wrong_arguments_are_refused_and_leave_the_attack_usable():
+    data, models = toys.images(3), [toys.toy().rap]
+    attack = Attack(models, data, {"method": "mi", "iterations": 2})
+    expected = attack.run(data)
+    with pytest.raises(RapError, match="32x32 pixels, not 32x31"):
+        attack.run(toys.images(3, 31, 32))
+    with pytest.raises(RapError, match="outside 0 to 9"):
+        attack.run(Images(data.pixels, data.ids, [0, 10, 0], data.targets))
+    assert np.array_equal(attack.run(data), expected)
+    with pytest.raises(RapError, match="another class"):
+        Attack(models, subset(data, [0]), {"method": "admix"}).run(data)
+    with pytest.raises(RapError, match="10 classes but toy_smooth has 7"):
+        Attack([*models, toys.toy(classes=7).rap], data, {})
+
+
+@pytest.mark.parametrize(
+    ("base", "costs"),
+    [("mtdi", (400, 3600, 2800)), ("mtdsi", (2000, 5200, 4400)), ("mtdai", (6000, 15600, 13200))],
+)
+def test_the_papers_gradient_counts(scene, base, costs):
+    for search, cost in zip(("", "+rap", "+rap-ls"), costs, strict=True):
+        command = ("attack", scene.data, "-o", scene.folder / f"{cost}.h5", "--surrogate", scene.surrogate_folder)
+        assert summary(*command, "--method", base + search, "--limit", 1, "--size", 4)["gradients_per_image"] == cost
+
+
+def test_names_of_one_method_are_one_result(scene):
+    rap(*scene.attack("--set", "rap.start=1", method="mtdai+rap-ls"))
+    before = scene.output.stat().st_ino
+    for name in ("RAP-LS + Admix+DI+ti+mi", "i+si+mtdi+mtdai+rap+rap-ls"):
+        assert summary(*scene.attack("--set", "rap.start=1", method=name))["method"] == "mi+ti+di+si+admix+rap-ls"
+    assert scene.output.stat().st_ino == before

@@ -1,0 +1,117 @@
+"""All of cuda/ and every kernel's source, run on the CPU over tests/cuda/standin/."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from command import STANDIN, config_of, needs_cuda_build, rap, read, refusal, run, summary
+from librap import BUILD
+
+pytestmark = needs_cuda_build
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    """An environment with a stand-in GPU whose memory holds a few toy images."""
+    return {"RAP_CUDA_MODULE": STANDIN, "XDG_CACHE_HOME": tmp_path / "cache", "STANDIN_MEMORY": 1_600_000}
+
+
+def reports(gpu):
+    """The text of each stored choice, as lines: the route, the layer and the candidates."""
+    files = (gpu["XDG_CACHE_HOME"] / "rap" / "plans").iterdir()
+    return [file.read_bytes().split(b"\0")[0].decode().splitlines() for file in files]
+
+
+def test_every_case_and_whole_attacks_match_the_reference_under_sanitizers(gpu):
+    environment = gpu | {"RAP_CUDA_MODULE": BUILD / "tests" / "librap-cuda-sanitized.so", "STANDIN_MEMORY": 8_000_000}
+    done = subprocess.run(
+        [BUILD / "tests" / "rap-sanitized", "selftest", "--device", "cuda"],
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "ok    mtdi+rap-ls" in done.stdout
+
+
+@pytest.mark.parametrize("route", ["plain", "fused", "matmul"])
+def test_an_attack_matches_the_reference_on_each_route(scene, gpu, route):
+    options = ("--targeted", "--precision", "fp32", "--limit", 7, "--set", "rap.start=1", "--set", "rap.steps=2")
+    victims = ("--victims", scene.victim_folder)
+    results = {}
+    for device in ("cuda", "reference"):
+        command = scene.attack(*options, *victims, "--device", device, output=scene.folder / device, method="mtdi+rap-ls")
+        results[device] = summary(*command, env=gpu | {"STANDIN_FAVOUR": route})["victims"][0]
+    assert (read(scene.folder / "cuda", "adversarial") == read(scene.folder / "reference", "adversarial")).mean() > 0.99
+    assert results["cuda"]["mean_margin"] == pytest.approx(results["reference"]["mean_margin"], abs=0.01)
+
+    # A route that computed something else would be dropped without a word, so it must have won.
+    for chosen, layer, *candidates in reports(gpu):
+        fusable = not layer.endswith("parts 0")
+        possible = {"plain": True, "fused": fusable, "matmul": "conv 1x1 stride 1" in layer}[route]
+        assert not possible or chosen == route, (layer, candidates)
+
+
+def test_wrong_and_unrepeatable_candidates_are_dropped_though_faster(scene, gpu):
+    rap(*scene.attack("--device", "cuda", "--limit", 1, iterations=1), env=gpu)
+    for _, _, *candidates in reports(gpu):
+        verdicts = dict(line.split(": ", 1) for line in candidates)
+        assert verdicts["plain 0"].endswith(" us")
+        assert verdicts["plain 1"].startswith("dropped: wrong")
+        assert "plain 3" not in verdicts
+    assert any("place in the batch" in line for report in reports(gpu) for line in report)
+
+
+def test_a_gpu_that_is_wrong_throughout_yields_no_result(scene, gpu):
+    message = refusal(*scene.attack("--device", "cuda"), env=gpu | {"STANDIN_FAULT": 1}, status=1)
+    assert "disagrees with the CPU" in message
+    assert not scene.output.exists()
+
+
+def test_stored_choices_give_the_same_bytes_for_any_batch(scene, gpu):
+    def attack(name, *options, **more):
+        command = scene.attack("--device", "cuda", "--limit", 7, *options, output=scene.folder / name, method="mtdi", iterations=4)
+        rap(*command, env=gpu | more)
+        return read(scene.folder / name, "adversarial")
+
+    first = attack("first", STANDIN_FAVOUR="fused")
+    assert config_of(scene.folder / "first")["precision"] == "bf16"
+    assert np.array_equal(attack("later", "--batch", 3, STANDIN_FAVOUR="plain"), first)
+
+    for file in (gpu["XDG_CACHE_HOME"] / "rap" / "plans").iterdir():
+        file.write_bytes(file.read_bytes()[:-20])
+    assert not np.array_equal(attack("retuned", STANDIN_FAVOUR="plain"), first)
+
+
+def test_the_loop_neither_copies_nor_waits(scene, gpu):
+    counts = []
+    for iterations in (1, 3, 6):
+        command = scene.attack("--device", "cuda", "--limit", 2, output=scene.folder / str(iterations), iterations=iterations)
+        rap(*command, env=gpu | {"STANDIN_COUNTS": scene.folder / "counts"})
+        counts.append(json.loads((scene.folder / "counts").read_text()))
+    _, short, long = counts
+    assert (short["copies"], short["waits"]) == (long["copies"], long["waits"])
+    assert long["graph_launches"] - short["graph_launches"] == 3 * (1 + 8 + 1 + 1)
+
+
+def test_the_batch_fits_the_memory(scene, gpu):
+    sizes = []
+    for memory in (400_000, 4_000_000):
+        command = scene.attack("--device", "cuda", "--limit", 1, output=scene.folder / str(memory), method="i", iterations=1)
+        rap(*command, env=gpu | {"STANDIN_MEMORY": memory})
+        sizes.append(config_of(scene.folder / str(memory))["micro_batch"])
+    assert 1 <= sizes[0] < sizes[1]
+    assert "one image needs" in refusal(*scene.attack("--device", "cuda"), env=gpu | {"STANDIN_MEMORY": 9000}, status=1)
+
+
+def test_a_gpu_that_is_not_there_is_named(scene, gpu):
+    assert "there is no cuda:3" in refusal(*scene.attack("--device", "cuda:3"), env=gpu)
+
+
+def test_the_real_module_loads_and_finds_no_gpu(scene):
+    done = run(*scene.attack("--device", "cuda"), env={"CUDA_VISIBLE_DEVICES": ""})
+    assert (done.returncode, done.stderr) == (2, "rap: there is no CUDA GPU, or no driver for one\n")

@@ -1,0 +1,51 @@
+"""Running the command and reading its results."""
+
+import json
+import os
+import subprocess
+
+import h5py
+import pytest
+
+from librap import BUILD
+
+STANDIN = BUILD / "tests" / "librap-cuda-standin.so"
+needs_cuda_build = pytest.mark.skipif(not STANDIN.exists(), reason="built without a CUDA toolkit")
+
+
+def command_line(*arguments):
+    return [str(BUILD / "rap"), *map(str, arguments)]
+
+
+def run(*arguments, env=None, **options):
+    environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    return subprocess.run(command_line(*arguments), capture_output=True, text=True, env=environment, check=False, **options)
+
+
+def rap(*arguments, **options):
+    """The standard output of a command that must succeed."""
+    done = run(*arguments, **options)
+    assert done.returncode == 0, done.stderr + done.stdout
+    return done.stdout
+
+
+def summary(*arguments, **options):
+    return json.loads(rap(*arguments, "--json", **options))
+
+
+def refusal(*arguments, status=2, **options):
+    """The one line with which a command must fail."""
+    done = run(*arguments, **options)
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
+    assert (done.returncode, len(lines), done.stdout) == (status, 1, ""), done.stderr
+    return lines[0]
+
+
+def read(path, name):
+    with h5py.File(path) as result:
+        return result[name][:]
+
+
+def config_of(path):
+    with h5py.File(path) as result:
+        return json.loads(result.attrs["config"])

@@ -1,0 +1,88 @@
+"""The toy networks in PyTorch, and small data sets."""
+
+import json
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from torch import nn
+
+from librap import Images
+from zoo import Normalised, Twin, randomise, wrap
+
+CLASSES = 10
+MEAN, STD = (0.5, 0.4, 0.45), (0.25, 0.2, 0.3)
+
+
+def conv_norm(inputs, outputs, size, stride):
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+
+class Toy(nn.Module):
+    def __init__(self, smooth, classes):
+        super().__init__()
+        self.activate = nn.SiLU() if smooth else nn.ReLU()
+        self.pool = nn.Identity() if smooth else nn.MaxPool2d(3, 2, 1)
+        self.stem = conv_norm(3, 8, 7, 2)
+        self.shortcut = conv_norm(8, 16, 1, 2)
+        self.down = conv_norm(8, 8, 3, 2)
+        self.widen = conv_norm(8, 16, 1, 1)
+        self.mix = conv_norm(16, 16, 3, 1)
+        self.fc = nn.Linear(16, classes)
+
+    def forward(self, x):
+        x = self.pool(self.activate(self.stem(x)))
+        x = self.activate(self.widen(self.activate(self.down(x))) + self.shortcut(x))
+        return self.fc(self.activate(self.mix(x) + x).mean((2, 3)))
+
+
+def toy(architecture="toy_smooth", seed=0, gain=10.0, classes=CLASSES):
+    """The gain sets the logits' spread, and so how unequal the cross-entropy's weights are."""
+    network = Toy(architecture == "toy_smooth", classes)
+    randomise(network, seed)
+    with torch.no_grad():
+        network.fc.weight *= gain
+    model = Normalised(network, MEAN, STD)
+    return Twin(model, wrap(architecture, model, classes))
+
+
+def save_model(folder, architecture, model, classes=CLASSES, dtype=torch.float32):
+    folder.mkdir(parents=True, exist_ok=True)
+    state = model.network.state_dict()
+    save_file({k: v.to(dtype) if v.is_floating_point() else v for k, v in state.items()}, folder / "model.safetensors")
+    preprocessing = {"mean": model.mean, "std": model.std, "input_size": [3, 32, 32]}
+    config = {"architecture": architecture, "num_classes": classes, "pretrained_cfg": preprocessing}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def pictures(count, height=32, width=32, seed=0):
+    """Coloured blobs that reach both ends of the pixel range."""
+    generator = np.random.default_rng(seed)
+    coarse = generator.integers(0, 256, (count, 4, 4, 3), np.uint8)
+    smooth = np.stack([np.asarray(Image.fromarray(c).resize((width, height))) for c in coarse])
+    return np.clip(1.4 * smooth - 50 + generator.normal(0, 12, smooth.shape), 0, 255).astype(np.uint8)
+
+
+def images(count, height=32, width=32):
+    labels = [i % 4 for i in range(count)]
+    ids = [f"image-{i}" for i in range(count)]
+    return Images(pictures(count, height, width), ids, labels, [label + 5 for label in labels])
+
+
+def save_dataset(folder, data):
+    """In the NIPS 2017 layout, with the rows in the given order, which is not that of the names."""
+    (folder / "images").mkdir(parents=True)
+    rows = ["ImageId,URL,TrueLabel,TargetClass,Author"]
+    for name, pixels, label, target in zip(data.ids, data.pixels, data.labels, data.targets, strict=True):
+        Image.fromarray(pixels).save(folder / "images" / f"{name}.png")
+        rows.append(f'{name},none,{label + 1},{target + 1},"Doe, J."')
+    (folder / "images.csv").write_text("\n".join(rows) + "\n")
+    return folder
+
+
+def logits(pair, pixels):
+    """PyTorch's, for bytes."""
+    return pair.torch(torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
