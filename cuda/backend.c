@@ -21,14 +21,18 @@ static void *allocate(rap_backend *backend, size_t size, rap_error *error)
     char doing[64];
     snprintf(doing, sizeof doing, "allocate %.0f MB", (double)size / 1e6);
     struct rap_cuda_block *block = rap_pool_alloc(&cuda->pool, 1, sizeof *block, error);
-    if (!block || !select_device(cuda, error) || !rap_cuda_ok(cudaMalloc(&block->memory, size), doing, error))
+    if (!block || !select_device(cuda, error) ||
+        !rap_cuda_ok(cudaMalloc(&block->memory, size), doing, error))
         return NULL;
     block->next = cuda->blocks;
     cuda->blocks = block;
-    return rap_cuda_ok(cudaMemsetAsync(block->memory, 0, size, cuda->stream), doing, error) ? block->memory : NULL;
+    return rap_cuda_ok(cudaMemsetAsync(block->memory, 0, size, cuda->stream), doing, error)
+               ? block->memory
+               : NULL;
 }
 
-static bool copy(rap_backend *backend, void *to, const void *from, size_t size, enum cudaMemcpyKind kind, rap_error *error)
+static bool copy(rap_backend *backend, void *to, const void *from, size_t size,
+                 enum cudaMemcpyKind kind, rap_error *error)
 {
     const rap_cuda *cuda = (const rap_cuda *)backend;
     return select_device(cuda, error) &&
@@ -36,12 +40,14 @@ static bool copy(rap_backend *backend, void *to, const void *from, size_t size, 
            rap_cuda_ok(cudaStreamSynchronize(cuda->stream), "finish its work", error);
 }
 
-static bool write_device(rap_backend *backend, void *device, const void *host, size_t size, rap_error *error)
+static bool write_device(rap_backend *backend, void *device, const void *host, size_t size,
+                         rap_error *error)
 {
     return copy(backend, device, host, size, cudaMemcpyHostToDevice, error);
 }
 
-static bool read_device(rap_backend *backend, void *host, const void *device, size_t size, rap_error *error)
+static bool read_device(rap_backend *backend, void *host, const void *device, size_t size,
+                        rap_error *error)
 {
     return copy(backend, host, device, size, cudaMemcpyDeviceToHost, error);
 }
@@ -81,25 +87,29 @@ static bool find_device(int index, struct cudaDeviceProp *properties, rap_error 
     const cudaError_t status = cudaGetDeviceCount(&count);
     int driver = 0;
     cudaDriverGetVersion(&driver);
-    if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary || (status != cudaSuccess && driver == 0))
+    if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary ||
+        (status != cudaSuccess && driver == 0))
         return rap_fail(error, RAP_INPUT, "there is no CUDA GPU, or no driver for one");
     if (!rap_cuda_ok(status, "start", error))
         return false;
     if (index >= count)
         return rap_fail(error, RAP_INPUT, "there is no cuda:%d; visible GPUs: %d", index, count);
     return rap_cuda_ok(cudaGetDeviceProperties(properties, index), "describe the GPU", error) &&
-           (properties->major >= 8 || rap_fail(error, RAP_SYSTEM, "%s is sm_%d%d, and rap needs sm_80 or newer",
-                                               properties->name, properties->major, properties->minor));
+           (properties->major >= 8 ||
+            rap_fail(error, RAP_SYSTEM, "%s is sm_%d%d, and rap needs sm_80 or newer",
+                     properties->name, properties->major, properties->minor));
 }
 
 static bool start_libraries(rap_cuda *cuda, rap_error *error)
 {
     if (!select_device(cuda, error) ||
-        !rap_cuda_ok(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking), "create a stream", error))
+        !rap_cuda_ok(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking),
+                     "create a stream", error))
         return false;
     /* A waiting host sleeps rather than spins. */
     for (int i = 0; i < RAP_RUNS_AHEAD; i++)
-        if (!rap_cuda_ok(cudaEventCreateWithFlags(&cuda->finished[i], cudaEventBlockingSync | cudaEventDisableTiming),
+        if (!rap_cuda_ok(cudaEventCreateWithFlags(&cuda->finished[i],
+                                                  cudaEventBlockingSync | cudaEventDisableTiming),
                          "create an event", error))
             return false;
     cudnnStatus_t status = cudnnCreate(&cuda->cudnn);
@@ -107,7 +117,8 @@ static bool start_libraries(rap_cuda *cuda, rap_error *error)
         status = cudnnSetStream(cuda->cudnn, cuda->stream);
     if (status != CUDNN_STATUS_SUCCESS)
         return rap_fail(error, RAP_SYSTEM, "cuDNN cannot start: %s", cudnnGetErrorString(status));
-    return (cublasLtCreate(&cuda->cublas) == CUBLAS_STATUS_SUCCESS || rap_fail(error, RAP_SYSTEM, "cuBLASLt cannot start")) &&
+    return (cublasLtCreate(&cuda->cublas) == CUBLAS_STATUS_SUCCESS ||
+            rap_fail(error, RAP_SYSTEM, "cuBLASLt cannot start")) &&
            (cuda->workspace = allocate(&cuda->base, RAP_CUDA_WORKSPACE, error)) &&
            (cuda->cursor = allocate(&cuda->base, sizeof *cuda->cursor, error));
 }
@@ -116,10 +127,12 @@ static void describe(rap_cuda *cuda, const struct cudaDeviceProp *properties)
 {
     rap_backend *backend = &cuda->base;
     const size_t dnn = cudnnGetVersion(), blas = cublasLtGetVersion();
-    snprintf(backend->device, sizeof backend->device, "cuda: %s, %d SMs", properties->name, properties->multiProcessorCount);
-    snprintf(backend->libraries, sizeof backend->libraries, "CUDA %d.%d, cuDNN %zu.%zu.%zu, cuBLASLt %zu.%zu.%zu",
-             CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, dnn / 10000, dnn / 100 % 100, dnn % 100,
-             blas / 10000, blas / 100 % 100, blas % 100);
+    snprintf(backend->device, sizeof backend->device, "cuda: %s, %d SMs", properties->name,
+             properties->multiProcessorCount);
+    snprintf(backend->libraries, sizeof backend->libraries,
+             "CUDA %d.%d, cuDNN %zu.%zu.%zu, cuBLASLt %zu.%zu.%zu", CUDART_VERSION / 1000,
+             CUDART_VERSION % 1000 / 10, dnn / 10000, dnn / 100 % 100, dnn % 100, blas / 10000,
+             blas / 100 % 100, blas % 100);
     cuda->signature = rap_hash(rap_hash_text(RAP_VERSION), backend->device, sizeof backend->device);
     cuda->signature = rap_hash(cuda->signature, backend->libraries, sizeof backend->libraries);
 }
@@ -128,9 +141,11 @@ RAP_API rap_backend_open rap_cuda_open;
 
 rap_backend *rap_cuda_open(int index, rap_error *error)
 {
-    static const rap_backend_ops ops = {allocate, write_device, read_device, supports, rap_cuda_prepare, rap_cuda_run, close_cuda};
+    static const rap_backend_ops ops = {allocate,         write_device, read_device, supports,
+                                        rap_cuda_prepare, rap_cuda_run, close_cuda};
     struct cudaDeviceProp properties;
-    rap_cuda *cuda = find_device(index, &properties, error) ? rap_alloc(1, sizeof *cuda, error) : NULL;
+    rap_cuda *cuda =
+        find_device(index, &properties, error) ? rap_alloc(1, sizeof *cuda, error) : NULL;
     if (!cuda)
         return NULL;
     cuda->index = index;
@@ -142,7 +157,8 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
                                .has_bf16 = true,
                                .needs_proof = true};
     size_t available = 0, total = 0;
-    if (!start_libraries(cuda, error) || !rap_cuda_ok(cudaMemGetInfo(&available, &total), "measure its memory", error)) {
+    if (!start_libraries(cuda, error) ||
+        !rap_cuda_ok(cudaMemGetInfo(&available, &total), "measure its memory", error)) {
         close_cuda(&cuda->base);
         return NULL;
     }

@@ -41,7 +41,8 @@ static bool try_route(rap_trial *trial, const rap_route *route, contest *c, rap_
         float microseconds = 0.0F;
         trial->conv.plan = library->load(trial->cuda, &shape, &offers[i], &cause);
         const bool passed = trial->conv.plan && rap_trial_run(trial, &microseconds, &cause);
-        const bool alive = rap_cuda_ok(cudaStreamSynchronize(trial->cuda->stream), "finish a candidate", error);
+        const bool alive =
+            rap_cuda_ok(cudaStreamSynchronize(trial->cuda->stream), "finish a candidate", error);
         if (trial->conv.plan)
             library->unload(trial->conv.plan);
         if (!alive)
@@ -51,8 +52,10 @@ static bool try_route(rap_trial *trial, const rap_route *route, contest *c, rap_
             c->offer = offers[i];
             c->microseconds = microseconds;
         }
-        c->report = passed ? rap_pool_printf(&c->pool, error, "%s%s %zu: %.1f us\n", c->report, route->name, i, microseconds)
-                           : rap_pool_printf(&c->pool, error, "%s%s %zu: dropped: %s\n", c->report, route->name, i, cause.message);
+        c->report = passed ? rap_pool_printf(&c->pool, error, "%s%s %zu: %.1f us\n", c->report,
+                                             route->name, i, microseconds)
+                           : rap_pool_printf(&c->pool, error, "%s%s %zu: dropped: %s\n", c->report,
+                                             route->name, i, cause.message);
     }
     return c->report != NULL;
 }
@@ -76,18 +79,19 @@ static bool tune(rap_cuda *cuda, const rap_cuda_conv *conv, const char *path, ra
 {
     const rap_conv_shape *s = &conv->shape;
     contest c = {0};
-    const char *layer = c.report =
-        rap_pool_printf(&c.pool, error, "%s %s %dx%d stride %d, %d x %dx%dx%d to %dx%dx%d, parts %u\n",
-                        s->type == RAP_BF16 ? "bf16" : "fp32", s->kind == RAP_STEP_CONV ? "conv" : "conv backward",
-                        s->window.height, s->window.width, s->window.stride, s->n, s->in.h, s->in.w, s->in.c,
-                        s->out.h, s->out.w, s->out.c, s->parts);
+    const char *layer = c.report = rap_pool_printf(
+        &c.pool, error, "%s %s %dx%d stride %d, %d x %dx%dx%d to %dx%dx%d, parts %u\n",
+        s->type == RAP_BF16 ? "bf16" : "fp32", s->kind == RAP_STEP_CONV ? "conv" : "conv backward",
+        s->window.height, s->window.width, s->window.stride, s->n, s->in.h, s->in.w, s->in.c,
+        s->out.h, s->out.w, s->out.c, s->parts);
     rap_trial trial;
     bool ok = rap_trial_open(&trial, cuda, conv, error) && layer;
     /* Without the plain route's output, nothing could be checked. */
     for (int r = 0; ok && r < RAP_ROUTES && (r == 0 || trial.has_expected); r++)
         ok = try_route(&trial, &rap_routes[r], &c, error);
     rap_trial_close(&trial);
-    ok = ok && (c.route ? store(&c, path, error) : rap_fail(error, RAP_SYSTEM, "no plan passed its check for %s", c.report));
+    ok = ok && (c.route ? store(&c, path, error)
+                        : rap_fail(error, RAP_SYSTEM, "no plan passed its check for %s", c.report));
     rap_pool_free(&c.pool);
     return ok;
 }
@@ -133,7 +137,8 @@ static bool load(rap_cuda *cuda, const char *path, struct rap_cuda_choice *choic
     return ok;
 }
 
-static struct rap_cuda_choice *make_choice(rap_cuda *cuda, const rap_cuda_conv *conv, rap_error *error)
+static struct rap_cuda_choice *make_choice(rap_cuda *cuda, const rap_cuda_conv *conv,
+                                           rap_error *error)
 {
     char name[64];
     snprintf(name, sizeof name, "rap/plans/%016llx",
@@ -144,7 +149,8 @@ static struct rap_cuda_choice *make_choice(rap_cuda *cuda, const rap_cuda_conv *
         return NULL;
     choice->shape = conv->shape;
     if (!load(cuda, path.text, choice, error) ||
-        (!choice->route && !(tune(cuda, conv, path.text, error) && load(cuda, path.text, choice, error))))
+        (!choice->route &&
+         !(tune(cuda, conv, path.text, error) && load(cuda, path.text, choice, error))))
         return NULL;
     if (!choice->route) {
         rap_error_set(error, RAP_SYSTEM, "%s does not hold what was written to it", path.text);

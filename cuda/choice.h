@@ -1,5 +1,6 @@
 /* Picks each convolution's route and plan, once. Timing could pick differently on another day and
- * so change the result's bytes; the choice is therefore stored, and every process uses the stored one. */
+ * so change the result's bytes; the choice is therefore stored, and every process uses the stored
+ * one. */
 #pragma once
 
 #include "cuda/route.h"

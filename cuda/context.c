@@ -14,13 +14,16 @@ bool rap_cuda_capture(rap_cuda *cuda, rap_cuda_work *enqueue, const void *subjec
                       cudaGraphExec_t *graph, rap_error *error)
 {
     const char *const doing = "capture a graph";
-    if (!rap_cuda_ok(cudaStreamBeginCapture(cuda->stream, cudaStreamCaptureModeThreadLocal), doing, error))
+    if (!rap_cuda_ok(cudaStreamBeginCapture(cuda->stream, cudaStreamCaptureModeThreadLocal), doing,
+                     error))
         return false;
     const bool enqueued = enqueue(cuda, subject, error);
     cudaGraph_t recording = NULL;
     rap_error later;
-    const bool ok = rap_cuda_ok(cudaStreamEndCapture(cuda->stream, &recording), doing, enqueued ? error : &later) &&
-                    enqueued && rap_cuda_ok(cudaGraphInstantiate(graph, recording, 0), doing, error);
+    const bool ok = rap_cuda_ok(cudaStreamEndCapture(cuda->stream, &recording), doing,
+                                enqueued ? error : &later) &&
+                    enqueued &&
+                    rap_cuda_ok(cudaGraphInstantiate(graph, recording, 0), doing, error);
     if (recording)
         cudaGraphDestroy(recording);
     return ok;

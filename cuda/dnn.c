@@ -17,14 +17,16 @@ typedef struct {
 static bool scope_ok(const rap_dnn_scope *scope, const char *doing, rap_error *error)
 {
     return scope->status == CUDNN_STATUS_SUCCESS ||
-           rap_fail(error, RAP_SYSTEM, "cuDNN cannot %s: %s", doing, cudnnGetErrorString(scope->status));
+           rap_fail(error, RAP_SYSTEM, "cuDNN cannot %s: %s", doing,
+                    cudnnGetErrorString(scope->status));
 }
 
 static descriptor start_plan(rap_dnn_scope *scope, const rap_cuda *cuda)
 {
     descriptor plan = rap_dnn_create(scope, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     if (cuda->cudnn)
-        rap_dnn_set(scope, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, (const void *)&cuda->cudnn);
+        rap_dnn_set(scope, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1,
+                    (const void *)&cuda->cudnn);
     else
         rap_dnn_link(scope, plan, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, cuda->properties);
     return plan;
@@ -40,58 +42,70 @@ static bool is_acceptable(cudnnBackendNumericalNote_t note, rap_type type)
 static bool read_notes(rap_dnn_scope *scope, descriptor config, rap_type type, bool *compiled)
 {
     descriptor engine = rap_dnn_create(scope, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-    rap_dnn_get(scope, config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, (void *)&engine);
+    rap_dnn_get(scope, config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
+                (void *)&engine);
     cudnnBackendBehaviorNote_t behaviour[CUDNN_BEHAVIOR_NOTE_TYPE_COUNT];
     *compiled = false;
-    for (int64_t i = rap_dnn_get(scope, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
-                                 RAP_COUNT(behaviour), behaviour); i-- > 0;)
+    for (int64_t i = rap_dnn_get(scope, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                                 CUDNN_TYPE_BEHAVIOR_NOTE, RAP_COUNT(behaviour), behaviour);
+         i-- > 0;)
         *compiled = *compiled || behaviour[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
     cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
-    for (int64_t i = rap_dnn_get(scope, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                 RAP_COUNT(notes), notes); i-- > 0;)
+    for (int64_t i = rap_dnn_get(scope, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                 CUDNN_TYPE_NUMERICAL_NOTE, RAP_COUNT(notes), notes);
+         i-- > 0;)
         if (!is_acceptable(notes[i], type))
             return false;
     return true;
 }
 
 /* Builds and serialises the configuration's plan, unless it is unfit or costs more than is left. */
-static bool make_offer(const rap_cuda *cuda, descriptor config, rap_type type, int budget, rap_pool *pool, rap_offer *offer)
+static bool make_offer(const rap_cuda *cuda, descriptor config, rap_type type, int budget,
+                       rap_pool *pool, rap_offer *offer)
 {
     rap_dnn_scope scope = {0};
     char *json = NULL;
-    if (read_notes(&scope, config, type, &offer->compiled) && (!offer->compiled || budget >= COST_OF_COMPILING)) {
+    if (read_notes(&scope, config, type, &offer->compiled) &&
+        (!offer->compiled || budget >= COST_OF_COMPILING)) {
         descriptor plan = start_plan(&scope, cuda);
         rap_dnn_link(&scope, plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
         rap_dnn_finish(&scope, plan);
         int64_t workspace = 0;
-        rap_dnn_get(&scope, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &workspace);
-        const int64_t size = rap_dnn_get(&scope, plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, 0, NULL);
+        rap_dnn_get(&scope, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
+                    &workspace);
+        const int64_t size = rap_dnn_get(
+            &scope, plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, 0, NULL);
         rap_error ignored;
-        if (size > 0 && (size_t)workspace <= RAP_CUDA_WORKSPACE && (json = rap_pool_alloc(pool, size + 1, 1, &ignored)))
-            offer->size = rap_dnn_get(&scope, plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, size, json);
+        if (size > 0 && (size_t)workspace <= RAP_CUDA_WORKSPACE &&
+            (json = rap_pool_alloc(pool, size + 1, 1, &ignored)))
+            offer->size = rap_dnn_get(&scope, plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION,
+                                      CUDNN_TYPE_CHAR, size, json);
     }
     offer->data = json;
     rap_dnn_close(&scope);
     return json && scope.status == CUDNN_STATUS_SUCCESS;
 }
 
-static size_t ask_heuristic(const rap_cuda *cuda, descriptor graph, cudnnBackendHeurMode_t mode, rap_type type,
-                            rap_pool *pool, rap_offer *offers)
+static size_t ask_heuristic(const rap_cuda *cuda, descriptor graph, cudnnBackendHeurMode_t mode,
+                            rap_type type, rap_pool *pool, rap_offer *offers)
 {
     rap_dnn_scope scope = {0};
-    descriptor heuristic = rap_dnn_create(&scope, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR), configs[MOST_CONFIGS];
+    descriptor heuristic = rap_dnn_create(&scope, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR),
+               configs[MOST_CONFIGS];
     rap_dnn_link(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
     rap_dnn_set(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode);
     if (!cuda->cudnn)
         rap_dnn_link(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, cuda->properties);
     rap_dnn_finish(&scope, heuristic);
-    int64_t found = rap_dnn_get(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, NULL);
+    int64_t found = rap_dnn_get(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, NULL);
     found = (int64_t)rap_min(found, MOST_CONFIGS);
     for (int64_t i = 0; i < found; i++)
         configs[i] = rap_dnn_create(&scope, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     if (found > 0)
-        found = (int64_t)rap_min(found, rap_dnn_get(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
-                                                    CUDNN_TYPE_BACKEND_DESCRIPTOR, found, (void *)configs));
+        found = (int64_t)rap_min(
+            found, rap_dnn_get(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                               CUDNN_TYPE_BACKEND_DESCRIPTOR, found, (void *)configs));
     size_t count = 0;
     int budget = RAP_MOST_OFFERS;
     for (int64_t i = 0; i < found && budget > 0; i++)
@@ -108,7 +122,8 @@ static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool,
     rap_dnn_scope scope = {0};
     descriptor graph = rap_dnn_describe(&scope, &plain, cuda->cudnn);
     size_t count = 0;
-    for (size_t i = 0; i < RAP_COUNT(modes) && count == 0 && scope.status == CUDNN_STATUS_SUCCESS; i++)
+    for (size_t i = 0; i < RAP_COUNT(modes) && count == 0 && scope.status == CUDNN_STATUS_SUCCESS;
+         i++)
         count = ask_heuristic(cuda, graph, modes[i], shape->type, pool, offers);
     rap_dnn_close(&scope);
     return count;
@@ -120,7 +135,8 @@ static void unload(void *plan)
     free(plan);
 }
 
-static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *stored, rap_error *error)
+static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *stored,
+                  rap_error *error)
 {
     loaded_plan *p = rap_alloc(1, sizeof *p, error);
     if (!p)
@@ -136,7 +152,8 @@ static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *
     return NULL;
 }
 
-static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS], rap_error *error)
+static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS],
+                   rap_error *error)
 {
     const loaded_plan *p = plan;
     int64_t uids[RAP_CONV_OPERANDS], count = 0;
@@ -148,9 +165,11 @@ static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPE
         }
     rap_dnn_scope scope = {0};
     descriptor pack = rap_dnn_create(&scope, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-    rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, (const void *)pointers);
+    rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count,
+                (const void *)pointers);
     rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, uids);
-    rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, (const void *)&cuda->workspace);
+    rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1,
+                (const void *)&cuda->workspace);
     rap_dnn_finish(&scope, pack);
     if (scope.status == CUDNN_STATUS_SUCCESS)
         scope.status = cudnnBackendExecute(cuda->cudnn, p->plan, pack);

@@ -28,7 +28,8 @@ rap_dnn_graph rap_dnn_graph_of(const rap_conv_shape *s)
                        .op_count = 1};
     const rap_dnn_tensor output = dense(type, s->n, s->out.c, s->out.h, s->out.w);
     g.tensors[RAP_CONV_X] = dense(type, s->n, s->in.c, s->in.h, s->in.w);
-    g.tensors[RAP_CONV_WEIGHTS] = dense(type, g.backward ? s->in.c : s->out.c, g.backward ? s->out.c : s->in.c, w->height, w->width);
+    g.tensors[RAP_CONV_WEIGHTS] = dense(type, g.backward ? s->in.c : s->out.c,
+                                        g.backward ? s->out.c : s->in.c, w->height, w->width);
     g.tensors[RAP_CONV_Y] = output;
     for (size_t i = 0; i < RAP_COUNT(endings); i++) {
         if (!(s->parts & endings[i].part))
@@ -54,21 +55,23 @@ cudnnBackendDescriptor_t rap_dnn_create(rap_dnn_scope *scope, cudnnBackendDescri
     return scope->status == CUDNN_STATUS_SUCCESS ? scope->list[scope->count++] : NULL;
 }
 
-void rap_dnn_set(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
-                 cudnnBackendAttributeType_t type, int64_t count, const void *values)
+void rap_dnn_set(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor,
+                 cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t count,
+                 const void *values)
 {
     if (scope->status == CUDNN_STATUS_SUCCESS)
         scope->status = cudnnBackendSetAttribute(descriptor, name, type, count, values);
 }
 
-void rap_dnn_link(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
-                  cudnnBackendDescriptor_t other)
+void rap_dnn_link(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor,
+                  cudnnBackendAttributeName_t name, cudnnBackendDescriptor_t other)
 {
     rap_dnn_set(scope, descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, (const void *)&other);
 }
 
-int64_t rap_dnn_get(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
-                    cudnnBackendAttributeType_t type, int64_t room, void *values)
+int64_t rap_dnn_get(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor,
+                    cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
+                    int64_t room, void *values)
 {
     int64_t count = 0;
     if (scope->status == CUDNN_STATUS_SUCCESS)
@@ -109,11 +112,13 @@ static descriptor describe_tensor(rap_dnn_scope *scope, const rap_dnn_graph *g, 
     return rap_dnn_finish(scope, d);
 }
 
-static descriptor describe_convolution(rap_dnn_scope *scope, const rap_dnn_graph *g, const descriptor *tensors)
+static descriptor describe_convolution(rap_dnn_scope *scope, const rap_dnn_graph *g,
+                                       const descriptor *tensors)
 {
     descriptor d = rap_dnn_create(scope, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
     SET(d, CONVOLUTION_COMP_TYPE, DATA_TYPE, 1, &arithmetic);
-    SET(d, CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, 1, &(cudnnConvolutionMode_t){CUDNN_CROSS_CORRELATION});
+    SET(d, CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, 1,
+        &(cudnnConvolutionMode_t){CUDNN_CROSS_CORRELATION});
     SET(d, CONVOLUTION_SPATIAL_DIMS, INT64, 1, &(int64_t){2});
     SET(d, CONVOLUTION_PRE_PADDINGS, INT64, 2, g->before);
     SET(d, CONVOLUTION_POST_PADDINGS, INT64, 2, g->after);
@@ -124,8 +129,9 @@ static descriptor describe_convolution(rap_dnn_scope *scope, const rap_dnn_graph
 #define EITHER(forward_name, backward_name)                                                        \
     (g->backward ? CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_##backward_name                       \
                  : CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_##forward_name)
-    descriptor op = rap_dnn_create(scope, g->backward ? CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
-                                                      : CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR);
+    descriptor op = rap_dnn_create(
+        scope, g->backward ? CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR
+                           : CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR);
     rap_dnn_link(scope, op, EITHER(X, DY), tensors[RAP_CONV_X]);
     rap_dnn_link(scope, op, EITHER(W, W), tensors[RAP_CONV_WEIGHTS]);
     rap_dnn_link(scope, op, EITHER(Y, DX), tensors[g->ops[0].output]);
@@ -135,7 +141,8 @@ static descriptor describe_convolution(rap_dnn_scope *scope, const rap_dnn_graph
     return rap_dnn_finish(scope, op);
 }
 
-static descriptor describe_pointwise(rap_dnn_scope *scope, const rap_dnn_graph *g, int i, const descriptor *tensors)
+static descriptor describe_pointwise(rap_dnn_scope *scope, const rap_dnn_graph *g, int i,
+                                     const descriptor *tensors)
 {
     descriptor d = rap_dnn_create(scope, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
     SET(d, POINTWISE_MODE, POINTWISE_MODE, 1, &g->ops[i].mode);
@@ -158,7 +165,8 @@ static descriptor describe_pointwise(rap_dnn_scope *scope, const rap_dnn_graph *
     return rap_dnn_finish(scope, op);
 }
 
-cudnnBackendDescriptor_t rap_dnn_describe(rap_dnn_scope *scope, const rap_dnn_graph *graph, cudnnHandle_t handle)
+cudnnBackendDescriptor_t rap_dnn_describe(rap_dnn_scope *scope, const rap_dnn_graph *graph,
+                                          cudnnHandle_t handle)
 {
     descriptor tensors[RAP_DNN_MOST_TENSORS], ops[RAP_DNN_MOST_OPS];
     for (int i = 0; i < RAP_DNN_MOST_TENSORS; i++)

@@ -40,15 +40,18 @@ typedef struct {
 } rap_dnn_scope;
 
 cudnnBackendDescriptor_t rap_dnn_create(rap_dnn_scope *scope, cudnnBackendDescriptorType_t type);
-void rap_dnn_set(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
-                 cudnnBackendAttributeType_t type, int64_t count, const void *values);
-void rap_dnn_link(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
-                  cudnnBackendDescriptor_t other);
+void rap_dnn_set(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor,
+                 cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t count,
+                 const void *values);
+void rap_dnn_link(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor,
+                  cudnnBackendAttributeName_t name, cudnnBackendDescriptor_t other);
 /* Returns how many values there are. */
-int64_t rap_dnn_get(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
-                    cudnnBackendAttributeType_t type, int64_t room, void *values);
+int64_t rap_dnn_get(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor,
+                    cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
+                    int64_t room, void *values);
 cudnnBackendDescriptor_t rap_dnn_finish(rap_dnn_scope *scope, cudnnBackendDescriptor_t descriptor);
 void rap_dnn_close(rap_dnn_scope *scope);
 
 /* The finalised operation graph. `handle` is NULL when planning for an absent device. */
-cudnnBackendDescriptor_t rap_dnn_describe(rap_dnn_scope *scope, const rap_dnn_graph *graph, cudnnHandle_t handle);
+cudnnBackendDescriptor_t rap_dnn_describe(rap_dnn_scope *scope, const rap_dnn_graph *graph,
+                                          cudnnHandle_t handle);

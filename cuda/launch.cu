@@ -30,13 +30,16 @@ static cudaError_t start(void (*kernel)(rap_launch_args), size_t blocks, unsigne
                          rap_launch_args *launch, cudaStream_t stream)
 {
     void *arguments[] = {launch};
-    return cudaLaunchKernel((const void *)kernel, dim3((unsigned)blocks), dim3(threads), arguments, 0, stream);
+    return cudaLaunchKernel((const void *)kernel, dim3((unsigned)blocks), dim3(threads), arguments,
+                            0, stream);
 }
 
 static cudaError_t start_items(void (*kernel)(rap_launch_args), rap_extent extent, size_t per_block,
                                const rap_args *args, cudaStream_t stream)
 {
-    rap_launch_args launch = {*args, (unsigned)extent.n, (unsigned)extent.h, (unsigned)extent.w, (unsigned)extent.depth, {}};
+    rap_launch_args launch = {
+        *args, (unsigned)extent.n, (unsigned)extent.h, (unsigned)extent.w, (unsigned)extent.depth,
+        {}};
     const size_t items = (size_t)extent.n * extent.h * extent.w * extent.depth;
     return start(kernel, (items + per_block - 1) / per_block, RAP_BLOCK_THREADS, &launch, stream);
 }
@@ -46,7 +49,8 @@ cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream
     enum { PER_BLOCK_THREAD = RAP_BLOCK_THREADS, PER_BLOCK_TEAM = 1 };
 #define START(NAME, name, runner)                                                                  \
     case RAP_STEP_##NAME:                                                                          \
-        return start_items(name##_kernel, rap_##name##_extent(args), PER_BLOCK_##runner, args, stream);
+        return start_items(name##_kernel, rap_##name##_extent(args), PER_BLOCK_##runner, args,     \
+                           stream);
     switch (kind) {
         RAP_KERNELS(START)
     default:

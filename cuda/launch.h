@@ -17,7 +17,8 @@ typedef struct {
 
 cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream_t stream);
 
-/* Writes the cursor from a kernel's argument. A copy from the host's memory might wait for the GPU. */
+/* Writes the cursor from a kernel's argument. A copy from the host's memory might wait for the GPU.
+ */
 cudaError_t rap_cuda_set_cursor(rap_cursor *device, rap_cursor value, cudaStream_t stream);
 
 #ifdef __cplusplus

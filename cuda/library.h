@@ -18,7 +18,15 @@ typedef struct {
 rap_conv_shape rap_conv_shape_of(const rap_step *step);
 
 /* The operands, all dense and of the shape's type. Weights are as rap_filter_pack() writes them. */
-enum { RAP_CONV_X, RAP_CONV_WEIGHTS, RAP_CONV_BIAS, RAP_CONV_ADD, RAP_CONV_GATE, RAP_CONV_Y, RAP_CONV_OPERANDS };
+enum {
+    RAP_CONV_X,
+    RAP_CONV_WEIGHTS,
+    RAP_CONV_BIAS,
+    RAP_CONV_ADD,
+    RAP_CONV_GATE,
+    RAP_CONV_Y,
+    RAP_CONV_OPERANDS
+};
 
 /* A plan in the form in which it is stored. */
 typedef struct {
@@ -33,8 +41,10 @@ typedef struct {
     /* Writes the deterministic, full-precision plans that the library expects to be fastest, and
      * returns how many there are. None is no error. */
     size_t (*offer)(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool, rap_offer *offers);
-    void *(*load)(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *offer, rap_error *error);
-    bool (*launch)(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS], rap_error *error);
+    void *(*load)(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *offer,
+                  rap_error *error);
+    bool (*launch)(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS],
+                   rap_error *error);
     void (*unload)(void *plan);
 } rap_conv_library;
 

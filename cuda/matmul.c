@@ -35,8 +35,10 @@ static cublasStatus_t describe(const rap_conv_shape *s, product *p)
                                    : (relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT);
     p->parts = s->parts;
     TRY(cublasLtMatmulDescCreate(&p->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof transposed));
-    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue));
+    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
+                                       sizeof transposed));
+    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
+                                       sizeof epilogue));
     TRY(cublasLtMatrixLayoutCreate(&p->weights, type, s->in.c, s->out.c, s->in.c));
     TRY(cublasLtMatrixLayoutCreate(&p->input, type, s->in.c, pixels, s->in.c));
     return cublasLtMatrixLayoutCreate(&p->output, type, s->out.c, pixels, s->out.c);
@@ -56,19 +58,24 @@ static cublasStatus_t set_bias(const product *p, const void *bias)
 {
     if (!(p->parts & RAP_PART_AFFINE))
         return CUBLAS_STATUS_SUCCESS;
-    return cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, (const void *)&bias, sizeof bias);
+    return cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                                          (const void *)&bias, sizeof bias);
 }
 
-static cublasStatus_t ask_heuristic(const rap_cuda *cuda, const product *p, cublasLtMatmulPreference_t wishes,
+static cublasStatus_t ask_heuristic(const rap_cuda *cuda, const product *p,
+                                    cublasLtMatmulPreference_t wishes,
                                     cublasLtMatmulHeuristicResult_t *results, int *count)
 {
     const uint64_t workspace = RAP_CUDA_WORKSPACE;
     const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* partial sums stay fp32 */
     TRY(set_bias(p, cuda->workspace)); /* the heuristic reads only the pointer's alignment */
-    TRY(cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace));
-    TRY(cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));
-    return cublasLtMatmulAlgoGetHeuristic(cuda->cublas, p->operation, p->weights, p->input, p->output, p->output,
-                                          wishes, RAP_MOST_OFFERS, results, count);
+    TRY(cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                             &workspace, sizeof workspace));
+    TRY(cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                                             &reductions, sizeof reductions));
+    return cublasLtMatmulAlgoGetHeuristic(cuda->cublas, p->operation, p->weights, p->input,
+                                          p->output, p->output, wishes, RAP_MOST_OFFERS, results,
+                                          count);
 }
 
 static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool, rap_offer *offers)
@@ -77,7 +84,8 @@ static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool,
     if (shape->kind != RAP_STEP_CONV || memcmp(&shape->window, &single, sizeof single) != 0)
         return 0;
     rap_error ignored;
-    cublasLtMatmulHeuristicResult_t *results = rap_pool_alloc(pool, RAP_MOST_OFFERS, sizeof *results, &ignored);
+    cublasLtMatmulHeuristicResult_t *results =
+        rap_pool_alloc(pool, RAP_MOST_OFFERS, sizeof *results, &ignored);
     cublasLtMatmulPreference_t wishes = NULL;
     product p = {0};
     int found = 0;
@@ -101,7 +109,8 @@ static void unload(void *plan)
     free(plan);
 }
 
-static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *stored, rap_error *error)
+static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *stored,
+                  rap_error *error)
 {
     (void)cuda;
     product *p = rap_alloc(1, sizeof *p, error);
@@ -114,16 +123,19 @@ static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *
     return NULL;
 }
 
-static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS], rap_error *error)
+static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS],
+                   rap_error *error)
 {
     const product *p = plan;
     const bool add = p->parts & RAP_PART_ADD;
     const float alpha = 1.0F, beta = add ? 1.0F : 0.0F;
     return status_ok(set_bias(p, operands[RAP_CONV_BIAS]), error) &&
-           status_ok(cublasLtMatmul(cuda->cublas, p->operation, &alpha, operands[RAP_CONV_WEIGHTS], p->weights,
-                                    operands[RAP_CONV_X], p->input, &beta, operands[add ? RAP_CONV_ADD : RAP_CONV_Y],
-                                    p->output, operands[RAP_CONV_Y], p->output, &p->algorithm, cuda->workspace,
-                                    RAP_CUDA_WORKSPACE, cuda->stream), error);
+           status_ok(cublasLtMatmul(cuda->cublas, p->operation, &alpha, operands[RAP_CONV_WEIGHTS],
+                                    p->weights, operands[RAP_CONV_X], p->input, &beta,
+                                    operands[add ? RAP_CONV_ADD : RAP_CONV_Y], p->output,
+                                    operands[RAP_CONV_Y], p->output, &p->algorithm, cuda->workspace,
+                                    RAP_CUDA_WORKSPACE, cuda->stream),
+                     error);
 }
 
 const rap_conv_library rap_cublas_library = {offer, load, launch, unload};

@@ -37,7 +37,7 @@ static void *upload(rap_backend *backend, const void *values, size_t size, rap_e
 static bool upload_filter(rap_backend *backend, const rap_filter *filter, rap_type type,
                           struct rap_cuda_filter *to, rap_error *error)
 {
-    const size_t count = rap_filter_packed_count(filter), size = rap_type_size(type);
+    const size_t count = rap_filter_count(filter), size = rap_type_size(type);
     void *packed = rap_alloc(count, size, error);
     if (!packed)
         return false;
@@ -47,14 +47,16 @@ static bool upload_filter(rap_backend *backend, const rap_filter *filter, rap_ty
         for (int c = 0; c < filter->outputs; c++)
             rap_put(packed, type, c, filter->bias[c]);
         ok = (to->bias = upload(backend, packed, filter->outputs * size, error)) &&
-             (to->exact_bias = upload(backend, filter->bias, filter->outputs * sizeof(float), error));
+             (to->exact_bias =
+                  upload(backend, filter->bias, filter->outputs * sizeof(float), error));
     }
     free(packed);
     return ok;
 }
 
 /* Programs for other input sizes share the copy. */
-static const struct rap_cuda_filter *find_filter(rap_cuda *cuda, const rap_step *step, rap_error *error)
+static const struct rap_cuda_filter *find_filter(rap_cuda *cuda, const rap_step *step,
+                                                 rap_error *error)
 {
     const rap_type type = step->args.out[0].type;
     const uint64_t key = rap_filter_key(&step->filter) + type;
@@ -71,7 +73,8 @@ static const struct rap_cuda_filter *find_filter(rap_cuda *cuda, const rap_step 
     return cuda->filters = filter;
 }
 
-static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *conv, rap_error *error)
+static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *conv,
+                         rap_error *error)
 {
     const struct rap_cuda_filter *filter = find_filter(cuda, step, error);
     if (!filter)
@@ -87,7 +90,8 @@ static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *co
     return rap_cuda_choose(cuda, conv, error);
 }
 
-void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes, rap_error *error)
+void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
+                       rap_error *error)
 {
     (void)lanes;
     rap_cuda *cuda = (rap_cuda *)backend;
@@ -97,7 +101,8 @@ void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count
         return NULL;
     for (size_t i = 0; i < count; i++) {
         program->steps[i] = (cuda_step){.kind = steps[i].kind, .args = steps[i].args};
-        if (rap_step_is_conv(steps[i].kind) && !prepare_conv(cuda, &steps[i], &program->steps[i].conv, error))
+        if (rap_step_is_conv(steps[i].kind) &&
+            !prepare_conv(cuda, &steps[i], &program->steps[i].conv, error))
             return NULL;
     }
     program->count = count;
@@ -109,7 +114,8 @@ static bool enqueue_steps(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     const struct rap_cuda_program *program = subject;
     bool ok = true;
-    for (const cuda_step *step = program->steps; ok && step < program->steps + program->count; step++)
+    for (const cuda_step *step = program->steps; ok && step < program->steps + program->count;
+         step++)
         ok = rap_step_is_conv(step->kind) ? rap_cuda_conv_enqueue(cuda, &step->conv, error)
                                           : rap_cuda_kernel(cuda, step->kind, &step->args, error);
     return ok;
@@ -119,19 +125,23 @@ static bool enqueue(rap_cuda *cuda, struct rap_cuda_program *program, rap_error 
 {
     if (!program->has_run)
         return program->has_run = enqueue_steps(cuda, program, error);
-    return (program->graph || rap_cuda_capture(cuda, enqueue_steps, program, &program->graph, error)) &&
+    return (program->graph ||
+            rap_cuda_capture(cuda, enqueue_steps, program, &program->graph, error)) &&
            rap_cuda_ok(cudaGraphLaunch(program->graph, cuda->stream), "launch a graph", error);
 }
 
-/* The host stays a few runs ahead: the GPU never waits for it, yet progress and Ctrl-C are prompt. */
-bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor, rap_error *error)
+/* The host stays a few runs ahead: the GPU never waits for it, yet progress and Ctrl-C are prompt.
+ */
+bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+                  rap_error *error)
 {
     (void)lanes;
     rap_cuda *cuda = (rap_cuda *)backend;
     cudaEvent_t oldest = cuda->finished[cuda->runs++ % RAP_RUNS_AHEAD];
     return rap_cuda_ok(cudaSetDevice(cuda->index), "select the GPU", error) &&
            rap_cuda_ok(cudaEventSynchronize(oldest), "finish a run", error) &&
-           rap_cuda_ok(rap_cuda_set_cursor(cuda->cursor, cursor, cuda->stream), "launch a kernel", error) &&
+           rap_cuda_ok(rap_cuda_set_cursor(cuda->cursor, cursor, cuda->stream), "launch a kernel",
+                       error) &&
            enqueue(cuda, prepared, error) &&
            rap_cuda_ok(cudaEventRecord(oldest, cuda->stream), "record an event", error);
 }

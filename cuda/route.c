@@ -15,7 +15,8 @@ rap_conv_shape rap_conv_shape_of(const rap_step *step)
                             .in = {in->h, in->w, in->c},
                             .out = {out->h, out->w, out->c},
                             .window = step->args.params.window,
-                            .parts = step->args.params.parts | (step->filter.bias ? RAP_PART_AFFINE : 0)};
+                            .parts = step->args.params.parts |
+                                     (step->filter.bias ? RAP_PART_AFFINE : 0)};
 }
 
 rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *shape)
@@ -27,7 +28,8 @@ rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *sha
 
 rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data)
 {
-    return (rap_view){data, shape->n, shape->out.h, shape->out.w, shape->out.c, shape->out.c, shape->type, 0};
+    return (rap_view){data,         shape->n,     shape->out.h, shape->out.w,
+                      shape->out.c, shape->out.c, shape->type,  0};
 }
 
 bool rap_cuda_conv_enqueue(rap_cuda *cuda, const void *subject, rap_error *error)
@@ -40,6 +42,7 @@ bool rap_cuda_conv_enqueue(rap_cuda *cuda, const void *subject, rap_error *error
     rest.in[RAP_IN_X] = rest.out[0] = rap_conv_output_view(shape, conv->operands[RAP_CONV_Y]);
     rest.in[RAP_IN_ADD] = rap_conv_output_view(shape, conv->operands[RAP_CONV_ADD]);
     rest.in[RAP_IN_GATE] = rap_conv_output_view(shape, conv->operands[RAP_CONV_GATE]);
-    rest.in[RAP_IN_SHIFT] = (rap_view){conv->exact_bias, 1, 1, 1, shape->out.c, shape->out.c, RAP_F32, 0};
+    rest.in[RAP_IN_SHIFT] =
+        (rap_view){conv->exact_bias, 1, 1, 1, shape->out.c, shape->out.c, RAP_F32, 0};
     return !rest.params.parts || rap_cuda_kernel(cuda, RAP_STEP_POINTWISE, &rest, error);
 }

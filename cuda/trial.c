@@ -27,10 +27,12 @@ static bool fill(rap_trial *t, int operand, size_t elements, rap_error *error)
         rap_put(values, shape->type, i, operand == RAP_CONV_GATE && value < 0.0F ? 0.0F : value);
     }
     char *device = t->conv.operands[operand];
-    bool ok = values && ops->write(&t->cuda->base, device, values, rap_min(PATTERNS, shape->n) * bytes, error);
+    bool ok = values && ops->write(&t->cuda->base, device, values,
+                                   rap_min(PATTERNS, shape->n) * bytes, error);
     for (size_t n = PATTERNS; ok && n < (size_t)shape->n; n++)
         ok = rap_cuda_ok(cudaMemcpyAsync(device + n * bytes, device + n % PATTERNS * bytes, bytes,
-                                         cudaMemcpyDeviceToDevice, t->cuda->stream), "copy", error);
+                                         cudaMemcpyDeviceToDevice, t->cuda->stream),
+                         "copy", error);
     free(values);
     return ok;
 }
@@ -38,14 +40,19 @@ static bool fill(rap_trial *t, int operand, size_t elements, rap_error *error)
 bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap_error *error)
 {
     const rap_conv_shape *shape = &conv->shape;
-    const size_t inputs = (size_t)shape->in.h * shape->in.w * shape->in.c, outputs = output_elements(shape);
-    *t = (rap_trial){.cuda = cuda, .conv = *conv, .sum_count = (int)((outputs - 1) / RAP_SUM_TERMS + 1)};
-    const size_t each = shape->n * rap_type_size(shape->type), sums = (size_t)shape->n * t->sum_count;
-    const size_t input_bytes = rap_round_up(each * inputs, 256), output_bytes = rap_round_up(each * outputs, 256);
+    const size_t inputs = (size_t)shape->in.h * shape->in.w * shape->in.c,
+                 outputs = output_elements(shape);
+    *t = (rap_trial){
+        .cuda = cuda, .conv = *conv, .sum_count = (int)((outputs - 1) / RAP_SUM_TERMS + 1)};
+    const size_t each = shape->n * rap_type_size(shape->type),
+                 sums = (size_t)shape->n * t->sum_count;
+    const size_t input_bytes = rap_round_up(each * inputs, 256),
+                 output_bytes = rap_round_up(each * outputs, 256);
     void **const like_output[] = {&t->conv.operands[RAP_CONV_Y], &t->conv.operands[RAP_CONV_ADD],
                                   &t->conv.operands[RAP_CONV_GATE], &t->expected, &t->difference};
     const size_t tensors = input_bytes + RAP_COUNT(like_output) * output_bytes;
-    if (!rap_cuda_ok(cudaMalloc((void **)&t->memory, tensors + sums * sizeof(float)), "allocate memory to tune a layer", error))
+    if (!rap_cuda_ok(cudaMalloc((void **)&t->memory, tensors + sums * sizeof(float)),
+                     "allocate memory to tune a layer", error))
         return false;
     t->conv.operands[RAP_CONV_X] = t->memory;
     for (size_t i = 0; i < RAP_COUNT(like_output); i++)
@@ -67,14 +74,16 @@ static bool read_sums(rap_trial *t, void *tensor, float *sums, rap_error *error)
     const rap_args args = {.in = {rap_conv_output_view(&t->conv.shape, tensor)},
                            .out = {{t->sums, n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}}};
     return rap_cuda_kernel(t->cuda, RAP_STEP_ABS_SUM, &args, error) &&
-           t->cuda->base.ops->read(&t->cuda->base, sums, t->sums, (size_t)n * t->sum_count * sizeof *sums, error);
+           t->cuda->base.ops->read(&t->cuda->base, sums, t->sums,
+                                   (size_t)n * t->sum_count * sizeof *sums, error);
 }
 
 /* to = add - y */
 static bool subtract_output(rap_trial *t, void *add, void *to, rap_error *error)
 {
     const rap_conv_shape *shape = &t->conv.shape;
-    const rap_args args = {.in = {rap_conv_output_view(shape, t->conv.operands[RAP_CONV_Y]), rap_conv_output_view(shape, add)},
+    const rap_args args = {.in = {rap_conv_output_view(shape, t->conv.operands[RAP_CONV_Y]),
+                                  rap_conv_output_view(shape, add)},
                            .out = {rap_conv_output_view(shape, to)},
                            .params = {.parts = RAP_PART_AFFINE | RAP_PART_ADD, .factor = -1.0F}};
     return rap_cuda_kernel(t->cuda, RAP_STEP_POINTWISE, &args, error);
@@ -85,26 +94,31 @@ static bool check_output(rap_trial *t, size_t bytes, rap_error *error)
     const size_t count = (size_t)t->conv.shape.n * t->sum_count;
     void *output = t->conv.operands[RAP_CONV_Y];
     if (!t->has_expected &&
-        !(rap_cuda_ok(cudaMemcpyAsync(t->expected, output, bytes, cudaMemcpyDeviceToDevice, t->cuda->stream), "copy", error) &&
+        !(rap_cuda_ok(cudaMemcpyAsync(t->expected, output, bytes, cudaMemcpyDeviceToDevice,
+                                      t->cuda->stream),
+                      "copy", error) &&
           read_sums(t, output, t->sizes, error)))
         return false;
     double mean = 0.0;
     for (size_t i = 0; i < count; i++)
         mean += t->sizes[i] / (double)count;
     t->has_expected = isfinite(mean);
-    if (!subtract_output(t, t->expected, t->difference, error) || !read_sums(t, t->difference, t->errors, error))
+    if (!subtract_output(t, t->expected, t->difference, error) ||
+        !read_sums(t, t->difference, t->errors, error))
         return false;
     /* A few roundings to bf16; in fp32, a tenth of what TF32 would give. */
     const double tolerance = t->conv.shape.type == RAP_BF16 ? 1e-2 : 2e-5;
     for (size_t i = 0; i < count; i++)
         if (!(t->errors[i] <= tolerance * (t->sizes[i] + mean)))
-            return rap_fail(error, RAP_SYSTEM, "wrong: off by %.2g in %.2g", t->errors[i], t->sizes[i] + mean);
+            return rap_fail(error, RAP_SYSTEM, "wrong: off by %.2g in %.2g", t->errors[i],
+                            t->sizes[i] + mean);
 
     if (!read_sums(t, output, t->errors, error))
         return false;
     for (size_t i = (size_t)PATTERNS * t->sum_count; i < count; i++)
         if (t->errors[i] != t->errors[i - (size_t)PATTERNS * t->sum_count])
-            return rap_fail(error, RAP_SYSTEM, "an image's result depends on its place in the batch");
+            return rap_fail(error, RAP_SYSTEM,
+                            "an image's result depends on its place in the batch");
     return true;
 }
 
@@ -117,7 +131,8 @@ static bool time_candidate(rap_trial *t, float *microseconds, rap_error *error)
     bool ok = rap_cuda_capture(t->cuda, rap_cuda_conv_enqueue, &t->conv, &graph, error);
     for (int i = 0; ok && i <= REPEATS; i++)
         ok = rap_cuda_ok(cudaGraphLaunch(graph, stream), doing, error) &&
-             (i % REPEATS != 0 || rap_cuda_ok(cudaEventRecord(t->events[i / REPEATS], stream), doing, error));
+             (i % REPEATS != 0 ||
+              rap_cuda_ok(cudaEventRecord(t->events[i / REPEATS], stream), doing, error));
     float milliseconds = 0.0F;
     ok = ok && rap_cuda_ok(cudaEventSynchronize(t->events[1]), doing, error) &&
          rap_cuda_ok(cudaEventElapsedTime(&milliseconds, t->events[0], t->events[1]), doing, error);
@@ -132,7 +147,8 @@ bool rap_trial_run(rap_trial *t, float *microseconds, rap_error *error)
     const rap_conv_shape *shape = &t->conv.shape;
     const size_t bytes = shape->n * output_elements(shape) * rap_type_size(shape->type);
     /* NaN everywhere, so that an element which the candidate leaves out shows. */
-    return rap_cuda_ok(cudaMemsetAsync(t->conv.operands[RAP_CONV_Y], 0xff, bytes, t->cuda->stream), "clear memory", error) &&
+    return rap_cuda_ok(cudaMemsetAsync(t->conv.operands[RAP_CONV_Y], 0xff, bytes, t->cuda->stream),
+                       "clear memory", error) &&
            rap_cuda_conv_enqueue(t->cuda, &t->conv, error) && check_output(t, bytes, error) &&
            time_candidate(t, microseconds, error);
 }

@@ -28,7 +28,8 @@ static bool print_prediction(const char *name, const uint8_t *pixels, rap_error 
 {
     float logits[CLASSES];
     rap_model *model = rap_model_open(name, NULL, error);
-    rap_classifier *classifier = model ? rap_classifier_new(NULL, &model, 1, SIZE, SIZE, false, error) : NULL;
+    rap_classifier *classifier =
+        model ? rap_classifier_new(NULL, &model, 1, SIZE, SIZE, false, error) : NULL;
     const bool ok = classifier && rap_classifier_logits(classifier, 1, pixels, logits, error);
     int best = 0;
     for (int c = 1; ok && c < CLASSES; c++)
@@ -47,13 +48,16 @@ int main(int argc, char **argv)
         return 2;
     }
     static uint8_t pixels[SIZE * SIZE * 3];
-    const int32_t label = (int32_t)strtol(argv[2], NULL, 10), target = (int32_t)strtol(argv[3], NULL, 10);
+    const int32_t label = (int32_t)strtol(argv[2], NULL, 10),
+                  target = (int32_t)strtol(argv[3], NULL, 10);
     const char *id = "example";
     rap_error error;
     rap_image clean, adversarial = {SIZE, SIZE, pixels};
     const bool ok = rap_image_read(argv[1], SIZE, &clean, &error) &&
-                    attack_image(&(rap_images){1, SIZE, SIZE, clean.pixels, &id, &label, &target}, pixels, &error) &&
-                    print_prediction("resnet18", pixels, &error) && print_prediction("resnet50", pixels, &error) &&
+                    attack_image(&(rap_images){1, SIZE, SIZE, clean.pixels, &id, &label, &target},
+                                 pixels, &error) &&
+                    print_prediction("resnet18", pixels, &error) &&
+                    print_prediction("resnet50", pixels, &error) &&
                     rap_image_write(argv[4], &adversarial, &error);
     if (!ok)
         fprintf(stderr, "%s\n", error.message);

@@ -42,6 +42,7 @@ RAP_KERNEL void rap_blur(const rap_args *a, int n, int y, int x, int i)
                 continue;
             const float *source = rap_floats(image) + rap_pixel(image, n, row, 0) + first;
             RAP_TEAM_FOR (k, inside)
+                /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): cleared above */
                 tile[r][skipped + k] += taps[t] * source[k];
         }
     rap_team_sync();

@@ -60,7 +60,8 @@ RAP_KERNEL void rap_jitter(const rap_args *a, int n, int y, int x, int i)
 {
     (void)i;
     const rap_view *output = &a->out[0];
-    const float radius = a->cursor->iteration < a->params.jitter.start ? 0.0F : a->params.jitter.radius;
+    const float radius =
+        a->cursor->iteration < a->params.jitter.start ? 0.0F : a->params.jitter.radius;
     const rap_random random = rap_draw(rap_subject_of(&a->in[0], n)->key, RAP_STREAM_JITTER,
                                        a->cursor->iteration, a->cursor->mix, y * output->w + x);
     const size_t pixel = rap_pixel(output, n, y, x);

@@ -9,7 +9,7 @@
 
 /* Per image, stored as three RAP_F32 channels. */
 typedef struct {
-    float log_unit; /* the sum so far, times exp(log_unit), is the true one */
+    float log_unit;  /* the sum so far, times exp(log_unit), is the true one */
     float keep, add; /* sum = keep * sum + add * the latest copy's gradient */
 } rap_copy_weights;
 

@@ -16,7 +16,8 @@ RAP_INLINE int rap_mask_bytes(int elements)
 RAP_INLINE rap_extent rap_mask_extent(const rap_args *a)
 {
     const rap_view *values = &a->in[0];
-    return rap_extent_of(values->n, (values->h * values->w * values->c - 1) / RAP_MASK_ITEM + 1, 1, 1);
+    return rap_extent_of(values->n, (values->h * values->w * values->c - 1) / RAP_MASK_ITEM + 1, 1,
+                         1);
 }
 
 RAP_KERNEL uint16_t *rap_mask_words(const rap_view *mask, int n, int item)
@@ -25,7 +26,8 @@ RAP_KERNEL uint16_t *rap_mask_words(const rap_view *mask, int n, int item)
 }
 
 /* `half` and, for a whole item, `count` are constants at each call. */
-RAP_KERNEL void rap_mask_item(bool half, int count, const void *values, size_t first, uint16_t *words)
+RAP_KERNEL void rap_mask_item(bool half, int count, const void *values, size_t first,
+                              uint16_t *words)
 {
     uint16_t bits[RAP_SPAN] = {0};
     for (int b = 0; b < RAP_MASK_BITS; b++) {
@@ -42,7 +44,8 @@ RAP_KERNEL void rap_mask_item(bool half, int count, const void *values, size_t f
         words[k] = bits[k];
 }
 
-RAP_KERNEL void rap_unmask_item(bool half, int count, const void *from, void *to, size_t first, const uint16_t *words)
+RAP_KERNEL void rap_unmask_item(bool half, int count, const void *from, void *to, size_t first,
+                                const uint16_t *words)
 {
     uint16_t bits[RAP_SPAN];
     RAP_EACH (k)
@@ -80,7 +83,8 @@ RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
 {
     (void)x, (void)i;
     const size_t first = rap_pixel(&a->in[0], n, 0, 0) + (size_t)y * RAP_MASK_ITEM;
-    RAP_MASK_DISPATCH(rap_mask_item, &a->in[0], y, a->in[0].data, first, rap_mask_words(&a->out[0], n, y));
+    RAP_MASK_DISPATCH(rap_mask_item, &a->in[0], y, a->in[0].data, first,
+                      rap_mask_words(&a->out[0], n, y));
 }
 
 RAP_INLINE rap_extent rap_unmask_extent(const rap_args *a)

@@ -60,7 +60,8 @@ RAP_KERNEL void rap_max_pool_backward(const rap_args *a, int n, int y, int x, in
         sum[k] = 0.0F;
     for (int p = last_p; p >= 0 && row - p * stride < window->height; p--)
         for (int q = last_q; q >= 0 && column - q * stride < window->width; q--) {
-            const float position = (float)((row - p * stride) * window->width + column - q * stride);
+            const float position =
+                (float)((row - p * stride) * window->width + column - q * stride);
             rap_load(values, gradient, rap_pixel(gradient, n, p, q), i);
             rap_load(where, positions, rap_pixel(positions, n, p, q), i);
             RAP_EACH (k)

@@ -9,7 +9,7 @@ typedef struct {
     int32_t height, width, top, left;
 } rap_placement;
 
-enum { RAP_CELL = 2, RAP_MAX_CELL_CHANNELS = 16 };
+enum { RAP_LARGEST_CELL = 2, RAP_MAX_CELL_CHANNELS = 16 };
 
 RAP_KERNEL rap_placement rap_placement_of(const rap_args *a, const rap_view *image, int n)
 {
@@ -24,15 +24,18 @@ RAP_KERNEL float rap_present_scale(const rap_args *a)
     return a->params.parts & RAP_PART_HALVE ? 1.0F / (float)(1U << a->cursor->scale) : 1.0F;
 }
 
-/* The three channels of the canvas at (y, x). Outside it they are 0: the convolution's padding. */
+/* The three channels of the canvas at (y, x). Outside it lies the convolution's padding. */
 RAP_KERNEL void rap_present_pixel(const rap_args *a, int n, int y, int x, float *rgb)
 {
     const rap_view *image = &a->in[RAP_IN_X], *pool = &a->in[RAP_IN_POOL];
     const unsigned parts = a->params.parts;
     const bool placed = parts & RAP_PART_PLACE;
-    rgb[0] = rgb[1] = rgb[2] = 0.0F;
-    if (y < 0 || y >= (placed ? a->params.present.canvas_height : image->h) || x < 0 ||
-        x >= (placed ? a->params.present.canvas_width : image->w))
+    const bool outside = y < 0 || y >= (placed ? a->params.present.canvas_height : image->h) ||
+                         x < 0 || x >= (placed ? a->params.present.canvas_width : image->w);
+    RAP_UNROLL
+    for (int c = 0; c < 3; c++)
+        rgb[c] = outside ? a->params.present.padding[c] : 0.0F;
+    if (outside)
         return;
 
     const rap_placement place = rap_placement_of(a, image, n);
@@ -75,14 +78,13 @@ RAP_KERNEL void rap_present(const rap_args *a, int n, int y, int x, int i)
     enum { SPANS = (RAP_MAX_CELL_CHANNELS + RAP_SPAN - 1) / RAP_SPAN };
     const rap_view *output = &a->out[0];
     float values[SPANS * RAP_SPAN] = {0.0F};
-    if (a->params.parts & RAP_PART_CELLS) {
-        RAP_UNROLL
-        for (int p = 0; p < RAP_CELL * RAP_CELL; p++)
-            rap_present_pixel(a, n, y * RAP_CELL + p / RAP_CELL - a->params.present.top,
-                              x * RAP_CELL + p % RAP_CELL - a->params.present.left, &values[3 * p]);
-    } else {
-        rap_present_pixel(a, n, y, x, values);
-    }
+    const int cell = a->params.present.cell == RAP_LARGEST_CELL ? RAP_LARGEST_CELL : 1;
+    RAP_UNROLL
+    for (int p = 0; p < RAP_LARGEST_CELL * RAP_LARGEST_CELL; p++)
+        if (p < cell * cell)
+            rap_present_pixel(a, n, y * cell + p / RAP_LARGEST_CELL - a->params.present.top,
+                              x * cell + p % RAP_LARGEST_CELL - a->params.present.left,
+                              &values[3 * p]);
     RAP_UNROLL
     for (i = 0; i < SPANS; i++)
         if (i * RAP_SPAN < output->c)
@@ -94,15 +96,15 @@ RAP_KERNEL void rap_present_gather(const rap_args *a, int n, int y, int x, float
 {
     const rap_view *gradient = &a->in[RAP_IN_X];
     int channel = 0;
-    if (a->params.parts & RAP_PART_CELLS) {
-        y += a->params.present.top;
-        x += a->params.present.left;
-        channel = 3 * (y % RAP_CELL * RAP_CELL + x % RAP_CELL);
-        y /= RAP_CELL;
-        x /= RAP_CELL;
-        if (y >= gradient->h || x >= gradient->w)
-            return; /* the stride skipped the last row or column */
+    y += a->params.present.top;
+    x += a->params.present.left;
+    if (a->params.present.cell == RAP_LARGEST_CELL) {
+        channel = 3 * (y % RAP_LARGEST_CELL * RAP_LARGEST_CELL + x % RAP_LARGEST_CELL);
+        y /= RAP_LARGEST_CELL;
+        x /= RAP_LARGEST_CELL;
     }
+    if (y >= gradient->h || x >= gradient->w)
+        return; /* the stride skipped the last row or column */
     const size_t index = rap_pixel(gradient, n, y, x) + channel;
     RAP_UNROLL
     for (int c = 0; c < 3; c++)

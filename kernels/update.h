@@ -40,8 +40,8 @@ RAP_KERNEL void rap_sign_step(const rap_args *a, int n, int y, int x, int i)
         float *momentum = rap_floats(&a->out[1]) + index;
         const float mean = rap_floats(&a->in[2])[n] / (float)(image->h * image->w * image->c);
         const float before = a->params.step.decay * *momentum;
-        direction = (a->cursor->iteration == 0 ? 0.0F : before) +
-                    direction / (mean == 0.0F ? 1.0F : mean);
+        direction =
+            (a->cursor->iteration == 0 ? 0.0F : before) + direction / (mean == 0.0F ? 1.0F : mean);
         *momentum = direction;
     }
     const float sign = (float)((direction > 0.0F) - (direction < 0.0F)) + 0.0F * direction;

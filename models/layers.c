@@ -22,8 +22,9 @@ const float *rap_parameter_of(rap_builder *b, const char *module, const char *ki
 {
     const char *name = rap_name(b, "%s.%s", module, kind);
     const int64_t shape[4] = {d0, d1, d2, d3};
-    return rap_graph_ok(b->graph) ? rap_weights_get(&b->model->weights, name, shape, &b->graph->error)
-                                  : NULL;
+    return rap_graph_ok(b->graph)
+               ? rap_weights_get(&b->model->weights, name, shape, &b->graph->error)
+               : NULL;
 }
 
 static const float *vector_of(rap_builder *b, const char *module, const char *kind, int length)

@@ -33,9 +33,11 @@ static bool apply_config(rap_model *model, json_t *config, rap_error *error)
     model->classes = (int)json_integer_value(classes);
     if (!read_triple(json_object_get(inner, "mean"), model->mean) ||
         !read_triple(json_object_get(inner, "std"), model->std))
-        return rap_fail(error, RAP_INPUT, "'pretrained_cfg' needs a 'mean' and a 'std' of three numbers");
+        return rap_fail(error, RAP_INPUT,
+                        "'pretrained_cfg' needs a 'mean' and a 'std' of three numbers");
 
-    const json_int_t size = json_integer_value(json_array_get(json_object_get(inner, "input_size"), 1));
+    const json_int_t size =
+        json_integer_value(json_array_get(json_object_get(inner, "input_size"), 1));
     if (size > 0 && size <= 4096)
         model->size = (int)size;
 
@@ -124,11 +126,13 @@ rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_erro
         return load(name, name, false, monitor, error);
     if (rap_exists(name))
         rap_error_set(error, RAP_INPUT,
-                      "%s is a file; name the folder that holds config.json and model.safetensors", name);
+                      "%s is a file; name the folder that holds config.json and model.safetensors",
+                      name);
     else if (rap_hub_is_name(name))
         return load(name, name, true, monitor, error);
     else
-        rap_error_set(error, RAP_INPUT, "model '%s' is not a name in 'rap models', a folder or a hub repository%s",
+        rap_error_set(error, RAP_INPUT,
+                      "model '%s' is not a name in 'rap models', a folder or a hub repository%s",
                       name, suggestion.hint);
     return NULL;
 }

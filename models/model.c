@@ -30,7 +30,7 @@ rap_model *rap_model_new(const char *name, const char *architecture, rap_error *
         return NULL;
     *model = (rap_model){.architecture = found,
                          .classes = 1000,
-.size = found->size,
+                         .size = found->size,
                          .mean = {0.485F, 0.456F, 0.406F},
                          .std = {0.229F, 0.224F, 0.225F}};
     model->name = model->source = rap_pool_printf(&model->weights.pool, error, "%s", name);
@@ -59,7 +59,8 @@ rap_model *rap_model_open(const char *name, const rap_monitor *monitor, rap_erro
         return open_random(name + strlen(random), error);
 #ifdef RAP_CORE_ONLY
     (void)monitor;
-    rap_error_set(error, RAP_INPUT, "the core build reads no weight files; use random:ARCHITECTURE");
+    rap_error_set(error, RAP_INPUT,
+                  "the core build reads no weight files; use random:ARCHITECTURE");
     return NULL;
 #else
     return rap_model_load(name, monitor, error);
@@ -76,7 +77,8 @@ rap_model *rap_model_wrap(const char *architecture, int classes, const float mea
     model->classes = classes;
     memcpy(model->mean, mean, sizeof model->mean);
     memcpy(model->std, std, sizeof model->std);
-    if (rap_weights_index(&model->weights, parameters, count, error) && rap_model_check(model, error))
+    if (rap_weights_index(&model->weights, parameters, count, error) &&
+        rap_model_check(model, error))
         return model;
     rap_model_free(model);
     return NULL;

@@ -5,8 +5,9 @@ if(NOT RAP_HAS_CUDA)
 endif()
 
 # cuda/ over the stand-ins, as a module that RAP_CUDA_MODULE can name.
-rap_sources(standin_sources cuda/*.c tests/cuda/standin/*.c tests/cuda/standin/*.cpp)
-add_library(rap-cuda-standin MODULE ${standin_sources})
+rap_sources(standin_sources tests/cuda/standin/*.c tests/cuda/standin/*.cpp)
+add_library(rap-cuda-standin MODULE ${standin_sources}
+  $<FILTER:$<TARGET_OBJECTS:rap_cuda_objects>,EXCLUDE,\\.cu\\.o$>)
 target_link_libraries(rap-cuda-standin PRIVATE rap_base rap_cuda_headers)
 target_link_options(rap-cuda-standin PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic)
 
@@ -22,7 +23,7 @@ target_link_options(rap_sanitized INTERFACE ${sanitizers})
 add_library(rap_base_sanitized STATIC ${base_sources})
 target_link_libraries(rap_base_sanitized PUBLIC rap_flags rap_sanitized)
 
-add_library(rap-cuda-sanitized MODULE ${standin_sources})
+add_library(rap-cuda-sanitized MODULE ${cuda_sources} ${standin_sources})
 target_link_libraries(rap-cuda-sanitized PRIVATE rap_base_sanitized rap_cuda_headers)
 add_executable(rap-sanitized ${core_sources} ${core_cli_sources})
 target_compile_definitions(rap-sanitized PRIVATE RAP_CORE_ONLY)
@@ -41,6 +42,10 @@ list(TRANSFORM symbols REPLACE ".+" "__attribute__((weak)) int \\0(void) { retur
 string(JOIN "" refusals ${symbols})
 set(END ";")
 file(CONFIGURE OUTPUT refusals.c CONTENT "${refusals}" @ONLY)
-add_library(rap_driver SHARED cuda/driver.c ${CMAKE_CURRENT_BINARY_DIR}/refusals.c)
-set_target_properties(rap_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
+set(CMAKE_C_VISIBILITY_PRESET default)
+add_library(rap_refusals OBJECT ${CMAKE_CURRENT_BINARY_DIR}/refusals.c)
+set_target_properties(rap_refusals PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_library(rap_driver SHARED cuda/driver.c)
+target_link_libraries(rap_driver PRIVATE rap_refusals)
+set_target_properties(rap_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)

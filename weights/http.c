@@ -57,7 +57,7 @@ static const char *header(const request *r, const char *name)
 {
     struct curl_header *found = NULL;
     return curl_easy_header(r->curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
-                                                                                   : NULL;
+                                                                                     : NULL;
 }
 
 static bool succeeded(const request *r, rap_error *error)
@@ -65,13 +65,14 @@ static bool succeeded(const request *r, rap_error *error)
     if (r->status >= 400) {
         const char *code = header(r, "X-Error-Code");
         const bool refused = r->status == 401 || r->status == 403;
-        return rap_fail(error, refused || r->status == 404 ? RAP_INPUT : RAP_SYSTEM,
-                        "the hub answered HTTP %ld%s%s%s", r->status, code ? " " : "",
-                        code ? code : "",
-                        refused ? "; check the name, and set HF_TOKEN if it is private or gated" : "");
+        return rap_fail(
+            error, refused || r->status == 404 ? RAP_INPUT : RAP_SYSTEM,
+            "the hub answered HTTP %ld%s%s%s", r->status, code ? " " : "", code ? code : "",
+            refused ? "; check the name, and set HF_TOKEN if it is private or gated" : "");
     }
-    return r->result == CURLE_OK || rap_fail(error, RAP_SYSTEM, "cannot download: %s",
-                                             *r->message ? r->message : curl_easy_strerror(r->result));
+    return r->result == CURLE_OK ||
+           rap_fail(error, RAP_SYSTEM, "cannot download: %s",
+                    *r->message ? r->message : curl_easy_strerror(r->result));
 }
 
 /* Whether two addresses agree up to the end of their host and port. */
@@ -105,7 +106,8 @@ static bool read_metadata(const request *r, rap_remote_file *remote, rap_error *
     const char *tag = header(r, "X-Linked-Etag") ? "X-Linked-Etag" : "ETag";
     return (copy_hex(header(r, tag), remote->tag, sizeof remote->tag) &&
             copy_hex(header(r, "X-Repo-Commit"), remote->commit, sizeof remote->commit)) ||
-           rap_fail(error, RAP_SYSTEM, "the hub's answer has no valid hash and commit; check HF_ENDPOINT");
+           rap_fail(error, RAP_SYSTEM,
+                    "the hub's answer has no valid hash and commit; check HF_ENDPOINT");
 }
 
 bool rap_http_locate(const char *url, const char *token, rap_remote_file *remote, rap_error *error)
@@ -149,12 +151,12 @@ static size_t receive(char *data, size_t one, size_t count, void *context)
 {
     transfer *t = context;
     t->done += (long long)count;
-    const bool ok =
-        (t->size < 0 || t->done <= t->size ||
-         rap_fail(&t->error, RAP_SYSTEM, "the hub sent more than the file's size")) &&
-        (fwrite(data, one, count, t->file) == count || rap_fail_errno(&t->error, "the hub cache")) &&
-        rap_progress(t->monitor, t->task, "MB", (double)t->done / 1e6,
-                     (double)(t->size < 0 ? t->done + 1 : t->size) / 1e6, &t->error);
+    const bool ok = (t->size < 0 || t->done <= t->size ||
+                     rap_fail(&t->error, RAP_SYSTEM, "the hub sent more than the file's size")) &&
+                    (fwrite(data, one, count, t->file) == count ||
+                     rap_fail_errno(&t->error, "the hub cache")) &&
+                    rap_progress(t->monitor, t->task, "MB", (double)t->done / 1e6,
+                                 (double)(t->size < 0 ? t->done + 1 : t->size) / 1e6, &t->error);
     return ok ? count : 0;
 }
 

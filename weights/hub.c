@@ -84,8 +84,8 @@ static const char *find_token(const hub_paths *hub, char word[256])
     rap_path path;
     if (rap_environment("HF_TOKEN"))
         return rap_environment("HF_TOKEN");
-    const bool stored = rap_path_format(&path, &ignored, "%s/token", hub->home.text) &&
-                        read_word(path.text, word);
+    const bool stored =
+        rap_path_format(&path, &ignored, "%s/token", hub->home.text) && read_word(path.text, word);
     return stored ? word : NULL;
 }
 
@@ -123,7 +123,8 @@ static bool fetch_blob(const hub_paths *hub, const rap_remote_file *remote, cons
                        const char *task, const rap_monitor *monitor, rap_error *error)
 {
     rap_path blob, lock;
-    if (!rap_path_format(&blob, error, "%s/%s/blobs/%s", hub->cache.text, hub->folder, remote->tag) ||
+    if (!rap_path_format(&blob, error, "%s/%s/blobs/%s", hub->cache.text, hub->folder,
+                         remote->tag) ||
         !rap_path_format(&lock, error, "%s/.locks/%s/%s.lock", hub->cache.text, hub->folder,
                          remote->tag) ||
         !rap_make_parents(lock.text, error))
@@ -132,7 +133,8 @@ static bool fetch_blob(const hub_paths *hub, const rap_remote_file *remote, cons
     if (held < 0)
         return rap_fail_errno(error, lock.text);
     flock(held, LOCK_EX); /* where there are no locks, the hash still catches a clash */
-    const bool ok = rap_exists(blob.text) || download(blob.text, remote, token, task, monitor, error);
+    const bool ok =
+        rap_exists(blob.text) || download(blob.text, remote, token, task, monitor, error);
     close(held);
     return ok;
 }
@@ -181,7 +183,8 @@ bool rap_hub_fetch(const char *repository, const char *file, rap_path *path,
     const char *token = find_token(&hub, stored);
     rap_path url, task;
     rap_remote_file remote;
-    if (!rap_path_format(&url, error, "%.*s/%s/resolve/main/%s", length, endpoint, repository, file) ||
+    if (!rap_path_format(&url, error, "%.*s/%s/resolve/main/%s", length, endpoint, repository,
+                         file) ||
         !rap_path_format(&task, error, "fetching %s", repository) ||
         !rap_http_locate(url.text, token, &remote, error) ||
         !fetch_blob(&hub, &remote, token, task.text, monitor, error))

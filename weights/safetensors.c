@@ -31,9 +31,9 @@ typedef struct {
 static const element_type *find_type(const char *name)
 {
     static const element_type types[] = {
-        {"F32", 4, RAP_NUMBER_F32}, {"F16", 2, RAP_NUMBER_F16}, {"BF16", 2, RAP_NUMBER_BF16},
-        {"F64", 8, RAP_NUMBER_F64}, {"I64", 8, RAP_NUMBER_NONE}, {"I32", 4, RAP_NUMBER_NONE},
-        {"I16", 2, RAP_NUMBER_NONE}, {"I8", 1, RAP_NUMBER_NONE}, {"U8", 1, RAP_NUMBER_NONE},
+        {"F32", 4, RAP_NUMBER_F32},  {"F16", 2, RAP_NUMBER_F16},  {"BF16", 2, RAP_NUMBER_BF16},
+        {"F64", 8, RAP_NUMBER_F64},  {"I64", 8, RAP_NUMBER_NONE}, {"I32", 4, RAP_NUMBER_NONE},
+        {"I16", 2, RAP_NUMBER_NONE}, {"I8", 1, RAP_NUMBER_NONE},  {"U8", 1, RAP_NUMBER_NONE},
         {"BOOL", 1, RAP_NUMBER_NONE}};
     for (size_t i = 0; i < RAP_COUNT(types); i++)
         if (strcmp(types[i].name, name) == 0)
@@ -63,17 +63,20 @@ static bool read_tensor(reader *r, const char *name, json_t *entry, rap_error *e
     json_t *shape = NULL;
     json_int_t begin = 0, end = 0;
     if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &type_name, "shape", &shape,
-                    "data_offsets", &begin, &end) != 0 || begin < 0 || end < begin)
+                    "data_offsets", &begin, &end) != 0 ||
+        begin < 0 || end < begin)
         return rap_fail(error, RAP_INPUT, "the header's entry for '%s' is malformed", name);
     const element_type *type = find_type(type_name);
     if (!type)
-        return rap_fail(error, RAP_INPUT, "tensor '%s' has the unsupported type %s", name, type_name);
+        return rap_fail(error, RAP_INPUT, "tensor '%s' has the unsupported type %s", name,
+                        type_name);
     rap_parameter parameter = {0};
     size_t bytes = type->size;
     if (!read_shape(shape, &parameter, &bytes) || bytes != (size_t)(end - begin))
         return rap_fail(error, RAP_INPUT, "the shape of '%s' does not match its size", name);
     if ((size_t)end > r->size)
-        return rap_fail(error, RAP_INPUT, "the file is truncated: tensor '%s' lies past its end", name);
+        return rap_fail(error, RAP_INPUT, "the file is truncated: tensor '%s' lies past its end",
+                        name);
 
     r->ranges[r->range_count++] = (byte_range){(size_t)begin, (size_t)end};
     if (type->format == RAP_NUMBER_NONE || bytes == 0)
@@ -82,7 +85,8 @@ static bool read_tensor(reader *r, const char *name, json_t *entry, rap_error *e
     if (!r->parameters)
         return true;
     parameter.name = rap_pool_printf(r->pool, error, "%s", name);
-    parameter.values = rap_numbers_as_floats(r->pool, r->data + begin, bytes / type->size, type->format, error);
+    parameter.values =
+        rap_numbers_as_floats(r->pool, r->data + begin, bytes / type->size, type->format, error);
     r->parameters[r->parameter_count++] = parameter;
     return parameter.name && parameter.values;
 }

@@ -119,7 +119,8 @@ static shape_text format_shape(const int64_t shape[4])
     while (rank > 1 && shape[rank - 1] == 1)
         rank--;
     for (int i = 0, used = 0; i < rank; i++)
-        used += snprintf(out.text + used, sizeof out.text - used, "%s%ld", i ? "x" : "", (long)shape[i]);
+        used += snprintf(out.text + used, sizeof out.text - used, "%s%ld", i ? "x" : "",
+                         (long)shape[i]);
     return out;
 }
 

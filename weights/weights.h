@@ -15,7 +15,8 @@ typedef struct {
     bool random; /* entries are made up when first asked for */
 } rap_weights;
 
-/* Indexes the parameters, whose names and values must stay valid, and checks that they are finite. */
+/* Indexes the parameters, whose names and values must stay valid, and checks that they are finite.
+ */
 bool rap_weights_index(rap_weights *weights, const rap_parameter *parameters, size_t count,
                        rap_error *error);
 

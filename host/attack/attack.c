@@ -15,7 +15,6 @@ static size_t image_elements(const rap_loop *loop)
     return (size_t)loop->clean->h * loop->clean->w * 3;
 }
 
-
 static bool upload(rap_loop *loop, size_t count, const float *staging, const rap_subject *subjects,
                    rap_error *error)
 {
@@ -46,8 +45,9 @@ static bool prove(rap_attack *attack, rap_model *const *models, size_t model_cou
     rap_loop *const loops[2] = {loop, &cpu};
     for (int i = 0; i < 2; i++)
         ok = ok && pixels && upload(loops[i], 1, attack->staging, &subject, error) &&
-             (!loop->start || rap_engine_run(&loops[i]->engine, loops[i]->start, 1, (rap_cursor){0}, error));
-    const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 ? 0.8 : 0.1;
+             (!loop->start ||
+              rap_engine_run(&loops[i]->engine, loops[i]->start, 1, (rap_cursor){0}, error));
+    const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 ? 0.8 : 0.05;
     for (int heads = 0; ok && heads < 2; heads++)
         ok = !loop->outer[heads] ||
              rap_prove((rap_engine *const[]){&loop->engine, &cpu.engine},
@@ -81,7 +81,8 @@ static bool set_up(rap_attack *attack, rap_backend *backend, const rap_config *c
 {
     rap_loop *loop = &attack->loop;
     loop->engine.backend = backend;
-    if (!rap_check_image_size(height, width, error) || !check_partners(attack, config, height, width, partners, error) ||
+    if (!rap_check_image_size(height, width, error) ||
+        !check_partners(attack, config, height, width, partners, error) ||
         !rap_loop_build(loop, backend, config, models, model_count, height, width, partners, error))
         return false;
     attack->classes = models[0]->classes;
@@ -100,7 +101,8 @@ rap_attack *rap_attack_create(rap_backend *backend, const rap_config *config,
     rap_attack *attack = rap_alloc(1, sizeof *attack, error);
     if (!attack)
         backend->ops->close(backend);
-    else if (set_up(attack, backend, config, surrogates, surrogate_count, height, width, partners, error))
+    else if (set_up(attack, backend, config, surrogates, surrogate_count, height, width, partners,
+                    error))
         return attack;
     rap_attack_free(attack);
     return NULL;
@@ -123,17 +125,21 @@ static bool check_images(const rap_attack *attack, const rap_images *clean, rap_
     if (clean->height != loop->clean->h || clean->width != loop->clean->w)
         return rap_fail(error, RAP_INPUT, "the attack is for images of %dx%d pixels, not %dx%d",
                         loop->clean->w, loop->clean->h, clean->width, clean->height);
-    if (!clean->pixels || !clean->ids || !clean->labels || (loop->config.targeted && !clean->targets))
-        return rap_fail(error, RAP_INPUT, "images need pixels, ids, labels and, if targeted, targets");
+    if (!clean->pixels || !clean->ids || !clean->labels ||
+        (loop->config.targeted && !clean->targets))
+        return rap_fail(error, RAP_INPUT,
+                        "images need pixels, ids, labels and, if targeted, targets");
     for (size_t i = 0; i < clean->count; i++) {
-        const int32_t label = clean->labels[i], goal = loop->config.targeted ? clean->targets[i] : label;
+        const int32_t label = clean->labels[i],
+                      goal = loop->config.targeted ? clean->targets[i] : label;
         if (label < 0 || label >= attack->classes || goal < 0 || goal >= attack->classes)
             return rap_fail(error, RAP_INPUT, "image %s has a class outside 0 to %d", clean->ids[i],
                             attack->classes - 1);
         if (label == attack->only_partner_label)
-            return rap_fail(error, RAP_INPUT,
-                            "admix mixes %s with images of another class, and the data set has none",
-                            clean->ids[i]);
+            return rap_fail(
+                error, RAP_INPUT,
+                "admix mixes %s with images of another class, and the data set has none",
+                clean->ids[i]);
     }
     return true;
 }
@@ -146,14 +152,15 @@ static bool quantise(const float *values, const uint8_t *clean, size_t count, do
     for (size_t i = 0; i < count; i++) {
         if (isnan(values[i]))
             return false;
-        bytes[i] = (uint8_t)rap_clamp(rintf(values[i]), (float)clean[i] - budget, (float)clean[i] + budget);
+        bytes[i] = (uint8_t)rap_clamp(rintf(values[i]), (float)clean[i] - budget,
+                                      (float)clean[i] + budget);
     }
     return true;
 }
 
 /* Attacks the block's images, which start at index `at` of `clean`. */
-static bool run_block(rap_attack *attack, const rap_images *clean, size_t at, const rap_block *block,
-                      uint8_t *adversarial, rap_error *error)
+static bool run_block(rap_attack *attack, const rap_images *clean, size_t at,
+                      const rap_block *block, uint8_t *adversarial, rap_error *error)
 {
     rap_loop *loop = &attack->loop;
     const size_t elements = image_elements(loop);
@@ -174,7 +181,8 @@ static bool run_block(rap_attack *attack, const rap_images *clean, size_t at, co
                       loop->config.eps, adversarial + (at + i) * elements))
             return rap_fail(error, RAP_SYSTEM,
                             "the surrogate's logits or gradients on image %s are not finite; check "
-                            "its weights and normalisation", clean->ids[at + i]);
+                            "its weights and normalisation",
+                            clean->ids[at + i]);
     return true;
 }
 

@@ -18,7 +18,8 @@ static bool write_bytes(rap_classifier *classifier, size_t count, const uint8_t 
 {
     for (size_t i = 0; i < count * image_elements(classifier); i++)
         classifier->staging[i] = pixels[i];
-    return rap_engine_write(&classifier->engine, classifier->image, count, classifier->staging, error);
+    return rap_engine_write(&classifier->engine, classifier->image, count, classifier->staging,
+                            error);
 }
 
 static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model *const *models,
@@ -36,17 +37,20 @@ static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model 
         c->gradient = rap_keep(rap_gradient(graph, c->logits, c->weights, c->image));
     }
     return rap_engine_compile(&c->engine, image_elements(c) / 3, spec->most_images, error) &&
-           (c->staging = rap_alloc(rap_engine_capacity(&c->engine), rap_tensor_bytes(c->image), error));
+           (c->staging =
+                rap_alloc(rap_engine_capacity(&c->engine), rap_tensor_bytes(c->image), error));
 }
 
 static bool prove(rap_classifier *c, rap_model *const *models, size_t model_count, rap_error *error)
 {
-    const rap_classifier_spec spec = {"cpu", .height = c->image->h, .width = c->image->w, .most_images = 1};
+    const rap_classifier_spec spec = {"cpu", .height = c->image->h, .width = c->image->w,
+                                      .most_images = 1};
     rap_classifier *cpu = rap_classifier_create(&spec, models, model_count, error);
     uint8_t *pixels = cpu ? rap_alloc(image_elements(c), 1, error) : NULL;
     if (pixels)
         rap_synthetic_image(0, spec.height, spec.width, pixels);
-    const bool ok = pixels && write_bytes(c, 1, pixels, error) && write_bytes(cpu, 1, pixels, error) &&
+    const bool ok = pixels && write_bytes(c, 1, pixels, error) &&
+                    write_bytes(cpu, 1, pixels, error) &&
                     rap_prove((rap_engine *const[]){&c->engine, &cpu->engine},
                               (const rap_program *const[]){c->program, cpu->program},
                               (const rap_tensor *const[]){c->logits, cpu->logits},
@@ -74,8 +78,8 @@ rap_classifier *rap_classifier_new(const rap_settings *settings, rap_model *cons
     rap_config config;
     if (!rap_config_resolve(settings, &config, error))
         return NULL;
-    const rap_classifier_spec spec = {config.device, (rap_precision)config.precision, height, width,
-                                      gradients, config.batch};
+    const rap_classifier_spec spec = {
+        config.device, (rap_precision)config.precision, height, width, gradients, config.batch};
     return rap_classifier_create(&spec, models, model_count, error);
 }
 
@@ -87,8 +91,9 @@ static bool classify(rap_classifier *c, size_t count, float *logits, rap_error *
         return false;
     for (size_t i = 0; i < count * c->logits->c; i++)
         if (!isfinite(logits[i]))
-            return rap_fail(error, RAP_SYSTEM,
-                            "the model's logits are not finite; check its weights and normalisation");
+            return rap_fail(
+                error, RAP_SYSTEM,
+                "the model's logits are not finite; check its weights and normalisation");
     return true;
 }
 

@@ -15,7 +15,8 @@ typedef struct {
 static rap_tensor *emit_stage(assembly *a, rap_stage stage, bool heads, rap_tensor *value)
 {
     const rap_config *config = &a->loop->config;
-    for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++)
+    for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count;
+         use++)
         if (use->method->stage == stage && (heads || !use->method->chance))
             value = use->method->emit(&a->site, &use->config, value);
     return value;
@@ -39,7 +40,8 @@ static void emit_search(assembly *a, const rap_stage_use *offset)
 {
     rap_loop *loop = a->loop;
     loop->start = rap_graph_program(a->site.graph);
-    loop->point = emit_stage(a, RAP_STAGE_OFFSET, true, emit_stage(a, RAP_STAGE_MIX, true, loop->iterate));
+    loop->point =
+        emit_stage(a, RAP_STAGE_OFFSET, true, emit_stage(a, RAP_STAGE_MIX, true, loop->iterate));
     loop->inner = rap_graph_program(a->site.graph);
     offset->method->emit_inner(&a->site, &offset->config, loop->point,
                                emit_gradient(a, loop->point, loop->point, true, NULL));

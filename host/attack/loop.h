@@ -9,7 +9,8 @@ typedef struct {
     rap_config config; /* without its borrowed text */
     /* State, as fp32 images in levels. `point` is where gradients are taken. */
     rap_tensor *clean, *iterate, *point, *gradient, *subjects;
-    /* `start` and `inner` are NULL without an offset. `outer` is indexed by the transform's coin. */
+    /* `start` and `inner` are NULL without an offset. `outer` is indexed by the transform's coin.
+     */
     const rap_program *start, *inner, *outer[2], *update;
 } rap_loop;
 

@@ -22,7 +22,8 @@ const rap_option rap_options[] = {
     {"targeted", RAP_FLAG, MEMBER(targeted), .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED,
      .help = "aim at the label file's target classes"},
     {"target", RAP_TEXT, MEMBER(target), .placeholder = "CLASS|random",
-     .uses = RAP_FOR_ATTACK | RAP_KEYED, .help = "aim at this class (from 0), or at seeded random ones"},
+     .uses = RAP_FOR_ATTACK | RAP_KEYED,
+     .help = "aim at this class (from 0), or at seeded random ones"},
     {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
      .help = "the L-infinity budget"},
     {"step", RAP_PIXELS, MEMBER(step), .preset = "2/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
@@ -112,7 +113,8 @@ static const rap_option *find_option(const char *key, rap_error *error)
     for (const rap_option *option = rap_options; option->name; option++)
         rap_suggest(&suggestion, option->name);
     for (int row = 0; rap_methods[row]; row++)
-        for (const rap_option *option = rap_methods[row]->options; option && option->name; option++) {
+        for (const rap_option *option = rap_methods[row]->options; option && option->name;
+             option++) {
             char full[64];
             snprintf(full, sizeof full, "%s.%s", rap_method_family(rap_methods[row]), option->name);
             rap_suggest(&suggestion, full);

@@ -37,7 +37,7 @@ struct rap_backend {
     int lanes;            /* at most */
     int channel_multiple; /* that convolutions are fast with */
     bool has_bf16;
-    bool compact; /* wants host/graph/compact.h; a convolution may then add to its own output */
+    bool compact;     /* wants host/graph/compact.h; a convolution may then add to its own output */
     bool needs_proof; /* its results are checked against another device before they count */
 };
 

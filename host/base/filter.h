@@ -1,6 +1,6 @@
-/* A convolution's weights, as a recipe over the checkpoint's own numbers. Folding a batch norm,
- * reversing for the backward pass and regrouping for a space-to-depth input only change the
- * recipe, so the one real copy is the one that a back end packs. */
+/* A convolution's weights, as a recipe over the checkpoint's own numbers. Folding a batch norm and
+ * reversing for the backward pass only change the recipe, so the one real copy is the one that a
+ * back end packs. */
 #pragma once
 
 #include "host/base/tensor.h"
@@ -10,8 +10,7 @@ typedef struct {
     const float *scale;   /* [outputs] multiplies the weights, or NULL */
     const float *bias;    /* [outputs] is added after that, or NULL */
     int outputs, inputs, height, width;
-    int cell, cell_channels; /* if set, each input pixel holds cell x cell of the original ones */
-    bool reversed;           /* flipped, with inputs and outputs exchanged */
+    bool reversed; /* flipped, with inputs and outputs exchanged */
 } rap_filter;
 
 typedef struct {
@@ -21,7 +20,7 @@ typedef struct {
 /* The shape that rap_filter_pack() writes, in the order of its members. */
 rap_filter_shape rap_filter_packed_shape(const rap_filter *filter);
 
-size_t rap_filter_packed_count(const rap_filter *filter);
+size_t rap_filter_count(const rap_filter *filter);
 
 void rap_filter_pack(const rap_filter *filter, rap_type type, void *packed);
 

@@ -6,8 +6,8 @@
 /* X(NAME, name, who runs one item: a THREAD or a TEAM). kernels/all.h has their bodies. */
 #define RAP_KERNELS(X)                                                                             \
     X(POINTWISE, pointwise, THREAD)                                                                \
-    X(MASK, mask, THREAD) \
-    X(UNMASK, unmask, THREAD) \
+    X(MASK, mask, THREAD)                                                                          \
+    X(UNMASK, unmask, THREAD)                                                                      \
     X(SILU, silu, THREAD)                                                                          \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
@@ -47,7 +47,7 @@ enum {
     RAP_PART_HALVE = 2,     /* x / 2^cursor.scale */
     RAP_PART_PLACE = 4,     /* resized onto a black canvas */
     RAP_PART_NORMALISE = 8, /* (x - mean) * gain */
-    RAP_PART_CELLS = 16     /* space to depth, in cells of 2 x 2 pixels */
+    RAP_PART_CELLS = 16     /* padded, with the pixels of each cell as channels */
 };
 enum { RAP_IN_POOL = 1, RAP_IN_PARTNER, RAP_IN_PLACEMENT };
 
@@ -69,7 +69,8 @@ typedef struct {
             float mix;
             int canvas_height, canvas_width;
             float mean[3], gain[3];
-            int top, left; /* zero pixels before the first one, in the cells */
+            int cell, top, left; /* a cell's side, and the padding before the first pixel */
+            float padding[3];
         } present;
         struct {
             int height, width, canvas_height, canvas_width;

@@ -77,8 +77,9 @@ static dnnl_status_t describe_parts(draft *d, const rap_args *args)
     const unsigned parts = args->params.parts;
     TRY(dnnl_post_ops_create(&d->post_ops));
     if (parts & RAP_PART_ADD)
-        TRY(adds_in_place(args) ? dnnl_post_ops_append_sum(d->post_ops, 1.0F, 0, dnnl_data_type_undef)
-                                : dnnl_post_ops_append_binary(d->post_ops, dnnl_binary_add, d->output));
+        TRY(adds_in_place(args)
+                ? dnnl_post_ops_append_sum(d->post_ops, 1.0F, 0, dnnl_data_type_undef)
+                : dnnl_post_ops_append_binary(d->post_ops, dnnl_binary_add, d->output));
     if (parts & RAP_PART_RELU)
         TRY(dnnl_post_ops_append_eltwise(d->post_ops, dnnl_eltwise_relu, 0.0F, 0.0F));
     TRY(dnnl_primitive_attr_create(&d->attributes));
@@ -89,14 +90,16 @@ static dnnl_status_t describe_parts(draft *d, const rap_args *args)
     return dnnl_primitive_attr_set_deterministic(d->attributes, 1);
 }
 
-static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d, rap_cpu_conv *conv)
+static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d,
+                              rap_cpu_conv *conv)
 {
     const rap_view *input = &step->args.in[RAP_IN_X], *output = &step->args.out[0];
     TRY(describe_view(step, input, &d->input));
     TRY(describe_view(step, output, &d->output));
     TRY(describe_weights(step, false, &d->weights));
     if (step->filter.bias)
-        TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32, dnnl_a));
+        TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32,
+                                             dnnl_a));
     TRY(describe_parts(d, &step->args));
 
     const rap_window *w = &step->args.params.window;
@@ -108,8 +111,8 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
             d->input, d->weights, d->bias, d->output, strides, dilation, before, after,
             d->attributes);
     return dnnl_deconvolution_forward_primitive_desc_create(
-        &conv->description, cpu->engine, dnnl_forward_inference, dnnl_deconvolution_direct, d->input,
-        d->weights, d->bias, d->output, strides, dilation, before, after, d->attributes);
+        &conv->description, cpu->engine, dnnl_forward_inference, dnnl_deconvolution_direct,
+        d->input, d->weights, d->bias, d->output, strides, dilation, before, after, d->attributes);
 }
 
 static dnnl_status_t create_primitive(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv)
@@ -156,7 +159,8 @@ static dnnl_status_t reorder_weights(const rap_cpu *cpu, const rap_step *step, v
     arguments list = {0};
     dnnl_status_t status = describe_weights(step, true, &from);
     if (status == dnnl_success)
-        status = dnnl_reorder_primitive_desc_create(&description, from, cpu->engine, to, cpu->engine, NULL);
+        status = dnnl_reorder_primitive_desc_create(&description, from, cpu->engine, to,
+                                                    cpu->engine, NULL);
     if (status == dnnl_success)
         status = dnnl_primitive_create(&reorder, description);
     if (status == dnnl_success)
@@ -193,7 +197,7 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
     }
     const rap_type type = step->args.out[0].type;
     conv->weights = rap_host_alloc(&cpu->host.base, dnnl_memory_desc_get_size(layout), error);
-    void *packed = rap_alloc(rap_filter_packed_count(filter), rap_type_size(type), error);
+    void *packed = rap_alloc(rap_filter_count(filter), rap_type_size(type), error);
     if (packed)
         rap_filter_pack(filter, type, packed);
     const bool ok = conv->weights && packed &&
@@ -202,7 +206,8 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
     return ok;
 }
 
-static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, int lane)
+static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv,
+                               int lane)
 {
     const rap_args args = rap_lane_args(&step->args, lane, NULL);
     const struct {
@@ -212,7 +217,8 @@ static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu
                     {DNNL_ARG_DST, args.out[0].data},
                     {DNNL_ARG_WEIGHTS, conv->weights},
                     {DNNL_ARG_BIAS, conv->bias},
-                    {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, adds_in_place(&args) ? NULL : args.in[RAP_IN_ADD].data}};
+                    {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1,
+                     adds_in_place(&args) ? NULL : args.in[RAP_IN_ADD].data}};
     arguments *list = &conv->lanes[lane];
     TRY(add_argument(cpu, list, DNNL_ARG_SCRATCHPAD, layout_of(conv, DNNL_ARG_SCRATCHPAD), NULL));
     for (size_t i = 0; i < RAP_COUNT(operands); i++)

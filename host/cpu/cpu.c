@@ -65,7 +65,8 @@ static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, in
     return status;
 }
 
-static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor, rap_error *error)
+static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+                rap_error *error)
 {
     const rap_cpu *cpu = (const rap_cpu *)backend;
     const unsigned mode = get_float_mode();
@@ -108,7 +109,8 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     return program->workspace ? program : NULL;
 }
 
-/* A gate would read a saved activation from main memory, which costs more than a pass with a mask. */
+/* A gate would read a saved activation from main memory, which costs more than a pass with a mask.
+ */
 static bool supports(rap_step_kind kind, unsigned parts)
 {
     (void)kind;
@@ -131,7 +133,8 @@ static void describe_processor(rap_backend *backend)
     unsigned name[13] = {0};
 #ifdef __x86_64__
     for (size_t i = 0; i < 3; i++)
-        __get_cpuid(0x80000002 + i, &name[4 * i], &name[4 * i + 1], &name[4 * i + 2], &name[4 * i + 3]);
+        __get_cpuid(0x80000002 + i, &name[4 * i], &name[4 * i + 1], &name[4 * i + 2],
+                    &name[4 * i + 3]);
 #endif
     const char *text = (const char *)name + strspn((const char *)name, " ");
     int length = (int)strlen(text);
@@ -158,15 +161,18 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
                              .memory = rap_host_memory(),
                              .lanes = omp_get_max_threads(),
                              .channel_multiple = 4,
-.compact = true,
+                             .compact = true,
                              .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
     describe_processor(backend);
 
-    cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes, sizeof(dnnl_stream_t), error);
-    bool ok = cpu->streams && rap_dnnl_ok(dnnl_engine_create(&cpu->engine, dnnl_cpu, 0), "start", error);
+    cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,
+                                                   sizeof(dnnl_stream_t), error);
+    bool ok =
+        cpu->streams && rap_dnnl_ok(dnnl_engine_create(&cpu->engine, dnnl_cpu, 0), "start", error);
     for (int lane = 0; ok && lane < backend->lanes; lane++)
-        ok = rap_dnnl_ok(dnnl_stream_create(&cpu->streams[lane], cpu->engine, dnnl_stream_default_flags),
-                         "start", error);
+        ok = rap_dnnl_ok(
+            dnnl_stream_create(&cpu->streams[lane], cpu->engine, dnnl_stream_default_flags),
+            "start", error);
     if (!ok)
         close_cpu(backend);
     return ok ? backend : NULL;

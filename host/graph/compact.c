@@ -19,20 +19,23 @@ static void use_masks(rap_graph *graph)
         if (!is_lone_gate(node))
             continue;
         rap_tensor *gate = node->in[RAP_IN_GATE];
-        rap_tensor *mask = rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(gate->h * gate->w * gate->c));
+        rap_tensor *mask =
+            rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(gate->h * gate->w * gate->c));
         rap_insert(graph, gate->producer->next, rap_plain_op(RAP_STEP_MASK), gate, mask);
         node->op = rap_plain_op(RAP_STEP_UNMASK);
         node->in[RAP_IN_GATE] = mask;
     }
 }
 
-/* Whether the step reads each element of this input only to write the same element of its output. */
+/* Whether the step reads each element of this input only to write the same element of its output.
+ */
 static bool may_overwrite(const rap_node *node, int slot)
 {
     const rap_step_kind kind = node->op->kind;
     if (kind == RAP_STEP_POINTWISE)
         return slot == RAP_IN_X || slot == RAP_IN_ADD;
-    return kind == RAP_STEP_UNMASK ? slot == RAP_IN_X : rap_step_is_conv(kind) && slot == RAP_IN_ADD;
+    return kind == RAP_STEP_UNMASK ? slot == RAP_IN_X
+                                   : rap_step_is_conv(kind) && slot == RAP_IN_ADD;
 }
 
 static bool is_last_use(const rap_node *node, int slot)

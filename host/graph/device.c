@@ -29,7 +29,8 @@ static rap_backend *open_cuda(int index, rap_error *error)
     if (!find_cuda_module(&path, error))
         return NULL;
     if (!rap_exists(path.text)) {
-        rap_error_set(error, RAP_INPUT, "this build has no CUDA support (%s is missing)", path.text);
+        rap_error_set(error, RAP_INPUT, "this build has no CUDA support (%s is missing)",
+                      path.text);
         return NULL;
     }
     /* It stays loaded: the CUDA libraries do not support being unloaded. */
@@ -83,8 +84,8 @@ bool rap_device_check(const char *name, rap_error *error)
 {
     return strcasecmp(name, "auto") == 0 || strcasecmp(name, "cpu") == 0 ||
            strcasecmp(name, "reference") == 0 || cuda_index(name) >= 0 ||
-           rap_fail(error, RAP_INPUT, "device must be auto, cpu, cuda, cuda:N or reference, not '%s'",
-                    name);
+           rap_fail(error, RAP_INPUT,
+                    "device must be auto, cpu, cuda, cuda:N or reference, not '%s'", name);
 }
 
 rap_backend *rap_device_open(const char *name, rap_error *error)

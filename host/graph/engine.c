@@ -78,8 +78,8 @@ static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_err
         return true;
     rap_backend *backend = engine->backend;
     rap_tensor *root = rap_root(tensor);
-    *view = (rap_view){.h = tensor->h, .w = tensor->w, .c = tensor->c, .pitch = root->c,
-                       .type = tensor->type};
+    *view = (rap_view){
+        .h = tensor->h, .w = tensor->w, .c = tensor->c, .pitch = root->c, .type = tensor->type};
     if (root->storage == RAP_CONSTANT) {
         const size_t size = root->count * rap_tensor_bytes(root);
         if (!root->device && (!(root->device = backend->ops->alloc(backend, size, error)) ||
@@ -105,7 +105,8 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
     rap_step *steps = rap_alloc(count, sizeof *steps, error), *step = steps;
     bool ok = steps != NULL;
     for (rap_node *node = program->first; ok && node; node = node->next, step++) {
-        *step = (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter};
+        *step =
+            (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
         for (int i = 0; i < RAP_OUTPUTS; i++)
@@ -143,7 +144,8 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
     return ok;
 }
 
-/* Where the lane that starts with image `first` holds a state tensor, and how much of it is used. */
+/* Where the lane that starts with image `first` holds a state tensor, and how much of it is used.
+ */
 static char *lane_part(const rap_engine *engine, const rap_tensor *tensor, size_t first,
                        size_t count, size_t *size)
 {

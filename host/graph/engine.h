@@ -1,4 +1,5 @@
-/* A graph on a device. Open it, build programs in `graph`, compile once, then write, run and read. */
+/* A graph on a device. Open it, build programs in `graph`, compile once, then write, run and read.
+ */
 #pragma once
 
 #include "host/graph/graph.h"

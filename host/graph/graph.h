@@ -76,7 +76,8 @@ struct rap_graph {
     rap_program spare_program;
 };
 
-#define RAP_EACH_NODE(node, program) for (rap_node *node = (program)->first; node; node = node->next)
+#define RAP_EACH_NODE(node, program)                                                               \
+    for (rap_node *node = (program)->first; node; node = node->next)
 
 static inline bool rap_graph_ok(const rap_graph *graph)
 {

@@ -17,6 +17,11 @@ rap_tensor *rap_window_output(rap_graph *graph, const rap_tensor *x, const rap_w
 rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, rap_window window,
                      const float *weights, const float *bias);
 
+/* ---- ops/stem.c ---- */
+
+/* A convolution's fold hook. */
+void rap_fold_stem(rap_graph *graph, rap_node *conv);
+
 /* ---- ops/pointwise.c ---- */
 
 /* x * scale[c] + shift[c], which folds into a convolution before it. */

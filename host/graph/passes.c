@@ -112,7 +112,8 @@ rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed,
         if (node->op->backward)
             node->op->backward(graph, node, node->out[0]->gradient);
         else
-            rap_graph_fail(graph, "the model has a layer with no gradient, so it can only be a victim");
+            rap_graph_fail(graph,
+                           "the model has a layer with no gradient, so it can only be a victim");
     }
     if (!input->gradient)
         rap_graph_fail(graph, "the model's output does not depend on its input");

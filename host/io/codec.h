@@ -9,7 +9,8 @@ bool rap_png_decode(const uint8_t *data, size_t size, rap_image *image, rap_erro
 bool rap_jpeg_decode(const uint8_t *data, size_t size, rap_image *image, rap_error *error);
 
 /* Sets the size and allocates `channels` bytes for each pixel, unless it is over the limit. */
-bool rap_image_alloc(rap_image *image, size_t height, size_t width, size_t channels, rap_error *error);
+bool rap_image_alloc(rap_image *image, size_t height, size_t width, size_t channels,
+                     rap_error *error);
 
 /* Replaces the image by a bicubic, antialiased resampling, as Pillow's resize() computes it. */
 bool rap_image_resize(rap_image *image, int height, int width, rap_error *error);

@@ -63,10 +63,12 @@ static bool list(rap_pool *pool, const char *folder, int (*wanted)(const struct 
     if (count < 0)
         return rap_fail_errno(error, folder);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    *found = (listing){(const char **)rap_pool_alloc(pool, count, sizeof *found->paths, error), count};
+    *found =
+        (listing){(const char **)rap_pool_alloc(pool, count, sizeof *found->paths, error), count};
     bool ok = found->paths != NULL;
     for (int i = 0; i < count; i++) {
-        ok = ok && (found->paths[i] = rap_pool_printf(pool, error, "%s%s%s", folder, slash, names[i]->d_name));
+        ok = ok && (found->paths[i] =
+                        rap_pool_printf(pool, error, "%s%s%s", folder, slash, names[i]->d_name));
         free(names[i]);
     }
     free((void *)names);
@@ -88,7 +90,8 @@ static bool find_label_file(rap_dataset *dataset, const char *folder, rap_error 
                 break;
             }
     if ((known ? known : tables.count) > 1)
-        return rap_fail(error, RAP_INPUT, "both %s and %s could be the label file; choose with --labels",
+        return rap_fail(error, RAP_INPUT,
+                        "both %s and %s could be the label file; choose with --labels",
                         tables.paths[0], tables.paths[1]);
     dataset->label_file = tables.count ? tables.paths[0] : NULL;
     return true;
@@ -106,7 +109,8 @@ static bool list_folder(rap_dataset *dataset, const char *folder, listing *image
            (images->count || rap_fail(error, RAP_INPUT, "%s holds no PNG or JPEG files", folder));
 }
 
-static bool index_images(rap_dataset *dataset, const char *const *paths, size_t count, rap_error *error)
+static bool index_images(rap_dataset *dataset, const char *const *paths, size_t count,
+                         rap_error *error)
 {
     dataset->entries = rap_pool_alloc(&dataset->pool, count, sizeof *dataset->entries, error);
     for (; dataset->entries && dataset->total < count; dataset->total++) {
@@ -116,7 +120,8 @@ static bool index_images(rap_dataset *dataset, const char *const *paths, size_t 
         if (!rap_exists(path))
             return rap_fail_errno(error, path);
         if (rap_is_folder(path))
-            return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files", path);
+            return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files",
+                            path);
         json_t *text = json_string(id);
         const bool valid = text != NULL;
         json_decref(text);
@@ -159,15 +164,17 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
         }
     }
     if (missing)
-        return rap_fail(error, RAP_INPUT, "%s: line %d: the image %s is missing (%zu missing in all)",
-                        file, first_missing.line, first_missing.id, missing);
+        return rap_fail(error, RAP_INPUT,
+                        "%s: line %d: the image %s is missing (%zu missing in all)", file,
+                        first_missing.line, first_missing.id, missing);
     for (size_t i = 0; i < dataset->total; i++) {
         if (dataset->entries[i].line)
             continue;
         if (!folder)
-            return rap_fail(error, RAP_INPUT, "%s has no row for %s", file, dataset->entries[i].path);
-        rap_notice(monitor, "%s has no row for %zu of the images, such as %s; they are left out", file,
-                   dataset->total - kept, dataset->entries[i].id);
+            return rap_fail(error, RAP_INPUT, "%s has no row for %s", file,
+                            dataset->entries[i].path);
+        rap_notice(monitor, "%s has no row for %zu of the images, such as %s; they are left out",
+                   file, dataset->total - kept, dataset->entries[i].id);
         break;
     }
     dataset->entries = labels.entries;
@@ -176,8 +183,8 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
     return true;
 }
 
-bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec, const rap_monitor *monitor,
-                      rap_error *error)
+bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
+                      const rap_monitor *monitor, rap_error *error)
 {
     *dataset = (rap_dataset){.label_file = spec->labels, .size = spec->size};
     const size_t limit = spec->limit ? spec->limit : SIZE_MAX;
@@ -202,13 +209,15 @@ bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec, const 
     return true;
 }
 
-static bool read_one(const rap_dataset *dataset, const rap_entry *entry, uint8_t *pixels, rap_error *error)
+static bool read_one(const rap_dataset *dataset, const rap_entry *entry, uint8_t *pixels,
+                     rap_error *error)
 {
     rap_image image;
     if (!rap_image_read(entry->path, dataset->size, &image, error))
         return false;
     const bool ok = (image.height == dataset->height && image.width == dataset->width) ||
-                    rap_fail(error, RAP_INPUT, "%s is %dx%d pixels but %s is %dx%d; give them one size with --size",
+                    rap_fail(error, RAP_INPUT,
+                             "%s is %dx%d pixels but %s is %dx%d; give them one size with --size",
                              entry->path, image.width, image.height, dataset->entries[0].path,
                              dataset->width, dataset->height);
     if (ok)
@@ -235,18 +244,23 @@ bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size
     return failed == count;
 }
 
-bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets, rap_error *error)
+bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets,
+                               rap_error *error)
 {
     if (targets && !dataset->label_file)
-        return rap_fail(error, RAP_INPUT, "--targeted needs a label file with targets; an attack can "
-                                          "also take --target CLASS or --target random");
+        return rap_fail(error, RAP_INPUT,
+                        "--targeted needs a label file with targets; an attack can "
+                        "also take --target CLASS or --target random");
     for (const rap_entry *e = dataset->entries; e < dataset->entries + dataset->count; e++) {
         if (targets && e->target < 0)
-            return rap_fail(error, RAP_INPUT, "%s: line %d has no target; an attack can also take "
-                            "--target CLASS or --target random", dataset->label_file, e->line);
+            return rap_fail(error, RAP_INPUT,
+                            "%s: line %d has no target; an attack can also take "
+                            "--target CLASS or --target random",
+                            dataset->label_file, e->line);
         const bool bad_label = e->label >= classes;
         if (bad_label || (targets && e->target >= classes))
-            return rap_fail(error, RAP_INPUT, "%s: line %d: the %s %d is not one of the model's classes, %d to %d",
+            return rap_fail(error, RAP_INPUT,
+                            "%s: line %d: the %s %d is not one of the model's classes, %d to %d",
                             dataset->label_file, e->line, bad_label ? "label" : "target",
                             (bad_label ? e->label : e->target) + dataset->base, dataset->base,
                             classes - 1 + dataset->base);

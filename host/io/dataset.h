@@ -21,15 +21,16 @@ typedef struct {
 } rap_dataset;
 
 /* Close the data set whether or not this succeeds. Its size is that of its first image. */
-bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec, const rap_monitor *monitor,
-                      rap_error *error);
+bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
+                      const rap_monitor *monitor, rap_error *error);
 
 /* Decodes entries into [count][height][width][3] bytes, on all cores. */
 bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size_t count,
                       uint8_t *pixels, rap_error *error);
 
 /* Checks that every label, and target if they are needed, is one of a model's classes. */
-bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets, rap_error *error);
+bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets,
+                               rap_error *error);
 
 /* Sorts entries by id, for rap_entries_find(), and refuses an id that appears twice. */
 bool rap_entries_sort(rap_entry *entries, size_t count, rap_error *error);

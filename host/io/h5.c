@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The operating system's reason for the first failure, or 0. Later calls clear HDF5's own record. */
+/* The operating system's reason for the first failure, or 0. Later calls clear HDF5's own record.
+ */
 static _Thread_local int system_cause;
 
 static herr_t find_errno(unsigned depth, const H5E_error2_t *frame, void *context)
@@ -26,14 +27,16 @@ hid_t rap_h5_open(const char *path, rap_h5_mode mode)
     /* A file that a full disk kept from closing would crash the library's own clean-up at exit. */
     H5dont_atexit();
     H5Eset_auto2(H5E_DEFAULT, on_failure, NULL);
-    /* Finished files are never changed in place, so locks would only fail on cluster file systems. */
+    /* Finished files are never changed in place, so locks would only fail on cluster file systems.
+     */
     const hid_t access = H5Pcreate(H5P_FILE_ACCESS), creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_file_locking(access, false, true);
     H5Pset_obj_track_times(creation, false);
     system_cause = 0;
-    const hid_t file = mode == RAP_H5_CREATE
-                           ? H5Fcreate(path, H5F_ACC_TRUNC, creation, access)
-                           : H5Fopen(path, mode == RAP_H5_READ ? H5F_ACC_RDONLY : H5F_ACC_RDWR, access);
+    const hid_t file =
+        mode == RAP_H5_CREATE
+            ? H5Fcreate(path, H5F_ACC_TRUNC, creation, access)
+            : H5Fopen(path, mode == RAP_H5_READ ? H5F_ACC_RDONLY : H5F_ACC_RDWR, access);
     H5Pclose(access);
     H5Pclose(creation);
     return file;
@@ -43,7 +46,8 @@ bool rap_h5_fail(const char *path, const char *otherwise, rap_error *error)
 {
     errno = system_cause;
     system_cause = 0;
-    return errno ? rap_fail_errno(error, path) : rap_fail(error, RAP_INPUT, "%s: %s", path, otherwise);
+    return errno ? rap_fail_errno(error, path)
+                 : rap_fail(error, RAP_INPUT, "%s: %s", path, otherwise);
 }
 
 hid_t rap_h5_create(hid_t parent, const char *name, hid_t type, int rank, const hsize_t *shape)
@@ -55,8 +59,9 @@ hid_t rap_h5_create(hid_t parent, const char *name, hid_t type, int rank, const 
         H5Pset_chunk(creation, rank, (const hsize_t[]){1, shape[1], shape[2], shape[3]});
         H5Pset_fletcher32(creation);
     }
-    const hid_t object = rank ? H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT)
-                              : H5Gcreate2(parent, name, H5P_DEFAULT, creation, H5P_DEFAULT);
+    const hid_t object =
+        rank ? H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT)
+             : H5Gcreate2(parent, name, H5P_DEFAULT, creation, H5P_DEFAULT);
     H5Sclose(space);
     H5Pclose(creation);
     return object;
@@ -72,7 +77,8 @@ bool rap_h5_shape(hid_t parent, const char *name, int rank, hsize_t *shape)
     return ok;
 }
 
-bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count, const void *values)
+bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count,
+                         const void *values)
 {
     const hid_t dataset = rap_h5_create(parent, name, type, 1, (const hsize_t[]){count});
     const bool ok = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
@@ -117,7 +123,8 @@ bool rap_h5_write_texts(hid_t parent, const char *name, size_t count, const char
     return ok;
 }
 
-bool rap_h5_read_texts(hid_t parent, const char *name, size_t count, rap_pool *pool, const char **texts)
+bool rap_h5_read_texts(hid_t parent, const char *name, size_t count, rap_pool *pool,
+                       const char **texts)
 {
     const hid_t type = text_type();
     const bool read = rap_h5_read_vector(parent, name, type, count, (void *)texts);
@@ -142,7 +149,8 @@ bool rap_h5_write_attribute(hid_t object, const char *name, hid_t type, const vo
 bool rap_h5_read_attribute(hid_t object, const char *name, hid_t type, void *value)
 {
     const hid_t attribute = H5Aopen(object, name, H5P_DEFAULT), space = H5Aget_space(attribute);
-    const bool ok = H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
+    const bool ok =
+        H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
     H5Sclose(space);
     H5Aclose(attribute);
     return ok;

@@ -19,10 +19,12 @@ hid_t rap_h5_create(hid_t parent, const char *name, hid_t type, int rank, const 
 /* Whether the dataset has this rank, and if so its shape. */
 bool rap_h5_shape(hid_t parent, const char *name, int rank, hsize_t *shape);
 
-bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count, const void *values);
+bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count,
+                         const void *values);
 bool rap_h5_read_vector(hid_t parent, const char *name, hid_t type, size_t count, void *values);
 bool rap_h5_write_texts(hid_t parent, const char *name, size_t count, const char *const *texts);
-bool rap_h5_read_texts(hid_t parent, const char *name, size_t count, rap_pool *pool, const char **texts);
+bool rap_h5_read_texts(hid_t parent, const char *name, size_t count, rap_pool *pool,
+                       const char **texts);
 
 bool rap_h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value);
 bool rap_h5_read_attribute(hid_t object, const char *name, hid_t type, void *value);

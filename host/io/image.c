@@ -6,11 +6,12 @@
 
 enum { MOST_PIXELS = 200000000, LARGEST_FILE = 1 << 30 };
 
-bool rap_image_alloc(rap_image *image, size_t height, size_t width, size_t channels, rap_error *error)
+bool rap_image_alloc(rap_image *image, size_t height, size_t width, size_t channels,
+                     rap_error *error)
 {
     if ((double)height * (double)width > MOST_PIXELS)
-        return rap_fail(error, RAP_INPUT, "%zux%zu pixels is over the limit of %d megapixels", width,
-                        height, MOST_PIXELS / 1000000);
+        return rap_fail(error, RAP_INPUT, "%zux%zu pixels is over the limit of %d megapixels",
+                        width, height, MOST_PIXELS / 1000000);
     *image = (rap_image){(int)height, (int)width, rap_alloc(height * width, channels, error)};
     return image->pixels != NULL;
 }

@@ -28,7 +28,8 @@ static void on_error(j_common_ptr jpeg)
 static void on_message(j_common_ptr jpeg, int level)
 {
     const int code = jpeg->err->msg_code;
-    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_NOT_SEQUENTIAL)
+    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
+        code != JWRN_NOT_SEQUENTIAL)
         on_error(jpeg);
 }
 
@@ -65,7 +66,8 @@ static bool turn_upright(rap_image *image, int orientation, rap_error *error)
         return true;
     const bool transposed = orientation >= 5;
     const bool mirror_x = orientation == 2 || orientation == 3 || orientation >= 7;
-    const bool mirror_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+    const bool mirror_y =
+        orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
     const rap_image from = *image;
     if (!rap_image_alloc(image, transposed ? from.width : from.height,
                          transposed ? from.height : from.width, 3, error)) {
@@ -74,8 +76,10 @@ static bool turn_upright(rap_image *image, int orientation, rap_error *error)
     }
     for (size_t y = 0; y < (size_t)from.height; y++)
         for (size_t x = 0; x < (size_t)from.width; x++) {
-            const size_t row = mirror_y ? from.height - 1 - y : y, column = mirror_x ? from.width - 1 - x : x;
-            const size_t to = transposed ? column * image->width + row : row * image->width + column;
+            const size_t row = mirror_y ? from.height - 1 - y : y,
+                         column = mirror_x ? from.width - 1 - x : x;
+            const size_t to =
+                transposed ? column * image->width + row : row * image->width + column;
             memcpy(image->pixels + 3 * to, from.pixels + 3 * (y * from.width + x), 3);
         }
     free(from.pixels);

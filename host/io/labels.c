@@ -36,7 +36,8 @@ bool rap_is_image_name(const char *name)
 const char *rap_image_id(rap_pool *pool, const char *path, rap_error *error)
 {
     const char *name = basename(path);
-    const size_t length = rap_is_image_name(name) ? (size_t)(strrchr(name, '.') - name) : strlen(name);
+    const size_t length =
+        rap_is_image_name(name) ? (size_t)(strrchr(name, '.') - name) : strlen(name);
     return rap_pool_printf(pool, error, "%.*s", (int)length, name);
 }
 
@@ -95,9 +96,10 @@ static bool find_header(rap_csv *csv, header *found, rap_error *error)
         csv->at += *csv->at == '\r';
         csv->at += *csv->at == '\n';
     }
-    return found->count || rap_fail(error, RAP_INPUT,
-                                    "no header with the columns ImageId and TrueLabel (classes from "
-                                    "1) or filename and label (classes from 0)");
+    return found->count ||
+           rap_fail(error, RAP_INPUT,
+                    "no header with the columns ImageId and TrueLabel (classes from "
+                    "1) or filename and label (classes from 0)");
 }
 
 static const char *cell_of(const rap_csv_row *row, const header *h, int field)
@@ -110,29 +112,33 @@ static bool read_class(const rap_csv_row *row, const header *h, int field, int32
                        rap_error *error)
 {
     const char *text = cell_of(row, h, field), *what = field == LABEL ? "label" : "target";
+    char *rest = NULL;
+    const long number = strtol(text, &rest, 10);
     const size_t digits = strspn(text, "0123456789");
-    const char *rest = text + digits;
     /* Spreadsheets write 306.0 or 306,00, but 1,000 could be one or a thousand. */
     const size_t mark = strspn(rest, ".,"), zeros = strspn(rest + mark, "0");
     if (mark == 1 && zeros < 3)
         rest += mark + zeros;
     if (digits == 0 || digits > 9 || *rest)
-        return rap_fail(error, RAP_INPUT, "line %d: the %s '%s' is not a class number", row->line, what, text);
-    *value = (int32_t)strtol(text, NULL, 10) - h->base;
-    return *value >= 0 || rap_fail(error, RAP_INPUT,
-                                   "line %d: the %s is 0, but under this header classes count from 1",
-                                   row->line, what);
+        return rap_fail(error, RAP_INPUT, "line %d: the %s '%s' is not a class number", row->line,
+                        what, text);
+    *value = (int32_t)number - h->base;
+    return *value >= 0 ||
+           rap_fail(error, RAP_INPUT,
+                    "line %d: the %s is 0, but under this header classes count from 1", row->line,
+                    what);
 }
 
 static bool read_entry(rap_pool *pool, const rap_csv_row *row, const header *h, rap_entry *entry,
                        rap_error *error)
 {
     if (row->count > h->count)
-        return rap_fail(error, RAP_INPUT, "line %d has %d columns, but the header has %d", row->line,
-                        row->count, h->count);
+        return rap_fail(error, RAP_INPUT, "line %d has %d columns, but the header has %d",
+                        row->line, row->count, h->count);
     if (!*cell_of(row, h, NAME))
         return rap_fail(error, RAP_INPUT, "line %d names no image", row->line);
-    *entry = (rap_entry){.id = rap_image_id(pool, cell_of(row, h, NAME), error), .target = -1, .line = row->line};
+    *entry = (rap_entry){
+        .id = rap_image_id(pool, cell_of(row, h, NAME), error), .target = -1, .line = row->line};
     return entry->id && read_class(row, h, LABEL, &entry->label, error) &&
            (!*cell_of(row, h, TARGET) || read_class(row, h, TARGET, &entry->target, error));
 }
@@ -141,7 +147,8 @@ static bool parse(rap_pool *pool, const char *path, char *text, size_t size, rap
                   rap_error *error)
 {
     if (strlen(text) != size)
-        return rap_fail(error, RAP_INPUT, "not plain text (UTF-16, or a workbook?); save it as UTF-8 CSV");
+        return rap_fail(error, RAP_INPUT,
+                        "not plain text (UTF-16, or a workbook?); save it as UTF-8 CSV");
     rap_csv csv = {.at = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), .line = 1};
     header h = {0};
     if (!find_header(&csv, &h, error))

@@ -1,4 +1,5 @@
-/* Label files. Their header says which layout they have, and so what the first class's number is. */
+/* Label files. Their header says which layout they have, and so what the first class's number is.
+ */
 #pragma once
 
 #include "host/base/memory.h"

@@ -22,7 +22,8 @@ bool rap_parts_open(rap_parts *parts, const char *result, rap_error *error)
 {
     rap_path lock;
     /* Through a link, it is the file itself that gets replaced. */
-    if ((!realpath(result, parts->result.text) && !rap_path_format(&parts->result, error, "%s", result)) ||
+    if ((!realpath(result, parts->result.text) &&
+         !rap_path_format(&parts->result, error, "%s", result)) ||
         !rap_path_format(&parts->folder, error, "%s.parts", parts->result.text) ||
         !rap_path_format(&parts->temporary, error, "%s/writing.tmp", parts->folder.text) ||
         !lock_path(parts, &lock, error))
@@ -77,7 +78,8 @@ bool rap_parts_list(const rap_parts *parts, rap_pool *pool, rap_unit **units, si
 
 bool rap_parts_unit_path(const rap_parts *parts, rap_unit unit, rap_path *path, rap_error *error)
 {
-    return rap_path_format(path, error, "%s/" UNIT_FORMAT, parts->folder.text, unit.first, unit.count);
+    return rap_path_format(path, error, "%s/" UNIT_FORMAT, parts->folder.text, unit.first,
+                           unit.count);
 }
 
 static bool copy_contents(int from, const char *path, rap_error *error)
@@ -87,7 +89,8 @@ static bool copy_contents(int from, const char *path, rap_error *error)
     const int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return rap_fail_errno(error, path);
-    ssize_t sent = fstat(from, &status) == 0 && fchmod(to, (status.st_mode & 0777) | S_IWUSR) == 0 ? 1 : -1;
+    ssize_t sent =
+        fstat(from, &status) == 0 && fchmod(to, (status.st_mode & 0777) | S_IWUSR) == 0 ? 1 : -1;
     while (sent > 0)
         sent = sendfile(to, from, NULL, (size_t)1 << 30);
     bool ok = sent == 0 || rap_fail_errno(error, path);

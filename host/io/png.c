@@ -42,7 +42,8 @@ static bool read_pixels(png_structp png, png_infop info, rap_image *image, rap_e
     png_set_gray_to_rgb(png);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    if (!rap_image_alloc(image, png_get_image_height(png, info), png_get_image_width(png, info), 3, error))
+    if (!rap_image_alloc(image, png_get_image_height(png, info), png_get_image_width(png, info), 3,
+                         error))
         return false;
     for (int pass = 0; pass < passes; pass++)
         for (size_t y = 0; y < (size_t)image->height; y++)

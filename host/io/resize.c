@@ -25,7 +25,8 @@ static int find_weights(int output, int outputs, int inputs, int *first, int32_t
     for (int k = 0; k < count; k++)
         total += cubic((*first + k + 0.5 - centre) / stretch);
     for (int k = 0; k < count; k++)
-        weights[k] = (int32_t)lround(ldexp(cubic((*first + k + 0.5 - centre) / stretch) / total, FRACTION_BITS));
+        weights[k] = (int32_t)lround(
+            ldexp(cubic((*first + k + 0.5 - centre) / stretch) / total, FRACTION_BITS));
     return count;
 }
 
@@ -68,5 +69,6 @@ static bool resize_axis(rap_image *image, int height, int width, rap_error *erro
 
 bool rap_image_resize(rap_image *image, int height, int width, rap_error *error)
 {
-    return resize_axis(image, image->height, width, error) && resize_axis(image, height, width, error);
+    return resize_axis(image, image->height, width, error) &&
+           resize_axis(image, height, width, error);
 }

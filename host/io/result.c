@@ -20,19 +20,21 @@ static bool write_metadata(rap_result *r, const char *config)
     for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
         if ((r->datasets[v] = rap_h5_create(r->file, version_names[v], H5T_STD_U8LE, 4, shape)) < 0)
             return false;
-    return rap_h5_write_attribute(r->file, "format_version", H5T_NATIVE_INT, &(int){RAP_FORMAT_VERSION}) &&
+    return rap_h5_write_attribute(r->file, "format_version", H5T_NATIVE_INT,
+                                  &(int){RAP_FORMAT_VERSION}) &&
            rap_h5_write_text(r->file, "config", config) &&
            rap_h5_write_texts(r->file, "id", images->count, images->ids) &&
            rap_h5_write_vector(r->file, "label", H5T_NATIVE_INT32, images->count, images->labels) &&
-           (!images->targets ||
-            rap_h5_write_vector(r->file, "target", H5T_NATIVE_INT32, images->count, images->targets)) &&
+           (!images->targets || rap_h5_write_vector(r->file, "target", H5T_NATIVE_INT32,
+                                                    images->count, images->targets)) &&
            H5Oclose(rap_h5_create(r->file, "victims", H5I_INVALID_HID, 0, NULL)) >= 0;
 }
 
 bool rap_result_create(rap_result *result, const char *path, const rap_images *images,
                        json_t *config, rap_error *error)
 {
-    *result = (rap_result){.path = path, .images = *images, .config = json_incref(config)};
+    *result = (rap_result){
+        .path = path, .images = *images, .config = json_incref(config), .writable = true};
     char *text = json_dumps(config, JSON_INDENT(2));
     if (!text)
         return rap_fail(error, RAP_SYSTEM, "out of memory for the configuration");
@@ -71,19 +73,23 @@ static bool read_metadata(rap_result *r, rap_error *error)
     r->images.targets = targeted ? classes + count : NULL;
     return (rap_h5_read_texts(r->file, "id", count, &r->pool, ids) &&
             rap_h5_read_vector(r->file, "label", H5T_NATIVE_INT32, count, classes) &&
-            (!targeted || rap_h5_read_vector(r->file, "target", H5T_NATIVE_INT32, count, classes + count))) ||
+            (!targeted ||
+             rap_h5_read_vector(r->file, "target", H5T_NATIVE_INT32, count, classes + count))) ||
            rap_h5_fail(r->path, DAMAGED, error);
 }
 
 bool rap_result_open(rap_result *result, const char *path, bool update, rap_error *error)
 {
-    *result = (rap_result){.path = path, .file = rap_h5_open(path, update ? RAP_H5_UPDATE : RAP_H5_READ)};
+    *result = (rap_result){.path = path,
+                           .writable = update,
+                           .file = rap_h5_open(path, update ? RAP_H5_UPDATE : RAP_H5_READ)};
     int version = 0;
-    if (result->file < 0 || !rap_h5_read_attribute(result->file, "format_version", H5T_NATIVE_INT, &version))
+    if (result->file < 0 ||
+        !rap_h5_read_attribute(result->file, "format_version", H5T_NATIVE_INT, &version))
         return rap_h5_fail(path, DAMAGED, error);
     if (version != RAP_FORMAT_VERSION)
-        return rap_fail(error, RAP_INPUT, "%s has format version %d, and this rap reads version %d", path,
-                        version, RAP_FORMAT_VERSION);
+        return rap_fail(error, RAP_INPUT, "%s has format version %d, and this rap reads version %d",
+                        path, version, RAP_FORMAT_VERSION);
     return read_metadata(result, error);
 }
 
@@ -92,11 +98,13 @@ static bool transfer(const rap_result *r, rap_version version, size_t first, siz
                      const uint8_t *from, uint8_t *to)
 {
     const hid_t dataset = r->datasets[version];
-    const hsize_t start[] = {first, 0, 0, 0}, shape[] = {count, r->images.height, r->images.width, 3};
+    const hsize_t start[] = {first, 0, 0, 0},
+                  shape[] = {count, r->images.height, r->images.width, 3};
     const hid_t memory = H5Screate_simple(4, shape, NULL), stored = H5Dget_space(dataset);
-    const bool ok = H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
-                    (from ? H5Dwrite(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, from)
-                          : H5Dread(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, to)) >= 0;
+    const bool ok =
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
+        (from ? H5Dwrite(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, from)
+              : H5Dread(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, to)) >= 0;
     H5Sclose(memory);
     H5Sclose(stored);
     return ok;
@@ -105,7 +113,8 @@ static bool transfer(const rap_result *r, rap_version version, size_t first, siz
 bool rap_result_write(rap_result *result, rap_version version, size_t first, size_t count,
                       const uint8_t *pixels, rap_error *error)
 {
-    return transfer(result, version, first, count, pixels, NULL) || rap_h5_fail(result->path, UNWRITTEN, error);
+    return transfer(result, version, first, count, pixels, NULL) ||
+           rap_h5_fail(result->path, UNWRITTEN, error);
 }
 
 bool rap_result_read(const rap_result *result, rap_version version, size_t first, size_t count,
@@ -121,7 +130,8 @@ size_t rap_result_victim_count(const rap_result *result)
     return H5Gget_info_by_name(result->file, "victims", &info, H5P_DEFAULT) >= 0 ? info.nlinks : 0;
 }
 
-bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores, rap_error *error)
+bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores,
+                      rap_error *error)
 {
     scores->prediction = rap_pool_alloc(pool, 2 * count, sizeof *scores->prediction, error);
     scores->margin = rap_pool_alloc(pool, 2 * count, sizeof *scores->margin, error);
@@ -146,7 +156,8 @@ bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *po
         (scores->sha256 = rap_h5_read_text(group, "sha256", pool)) &&
         (scores->device = rap_h5_read_text(group, "device", pool)) &&
         rap_h5_read_vector(group, "prediction", H5T_NATIVE_INT32, count, scores->prediction) &&
-        rap_h5_read_vector(group, "clean_prediction", H5T_NATIVE_INT32, count, scores->clean_prediction) &&
+        rap_h5_read_vector(group, "clean_prediction", H5T_NATIVE_INT32, count,
+                           scores->clean_prediction) &&
         rap_h5_read_vector(group, "margin", H5T_NATIVE_FLOAT, count, scores->margin) &&
         rap_h5_read_vector(group, "clean_margin", H5T_NATIVE_FLOAT, count, scores->clean_margin);
     H5Gclose(group);
@@ -164,7 +175,8 @@ bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_err
         rap_h5_write_text(group, "sha256", scores->sha256) &&
         rap_h5_write_text(group, "device", scores->device) &&
         rap_h5_write_vector(group, "prediction", H5T_NATIVE_INT32, count, scores->prediction) &&
-        rap_h5_write_vector(group, "clean_prediction", H5T_NATIVE_INT32, count, scores->clean_prediction) &&
+        rap_h5_write_vector(group, "clean_prediction", H5T_NATIVE_INT32, count,
+                            scores->clean_prediction) &&
         rap_h5_write_vector(group, "margin", H5T_NATIVE_FLOAT, count, scores->margin) &&
         rap_h5_write_vector(group, "clean_margin", H5T_NATIVE_FLOAT, count, scores->clean_margin);
     return (H5Oclose(group) >= 0 && ok) || rap_h5_fail(result->path, UNWRITTEN, error);
@@ -172,10 +184,14 @@ bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_err
 
 bool rap_result_close(rap_result *result, bool ok, rap_error *error)
 {
-    bool closed = true;
+    /* HDF5 1.14 crashes when it closes a file that a write has failed on, so such a file is left
+     * open. It is a temporary one, which its owner unlinks. */
+    bool closed =
+        !result->writable || result->file <= 0 ||
+        ((ok || error->status != RAP_SYSTEM) && H5Fflush(result->file, H5F_SCOPE_LOCAL) >= 0);
     for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
-        closed = (result->datasets[v] <= 0 || H5Dclose(result->datasets[v]) >= 0) && closed;
-    closed = (result->file <= 0 || H5Fclose(result->file) >= 0) && closed;
+        closed = closed && (result->datasets[v] <= 0 || H5Dclose(result->datasets[v]) >= 0);
+    closed = closed && (result->file <= 0 || H5Fclose(result->file) >= 0);
     ok = ok && (closed || rap_h5_fail(result->path, UNWRITTEN, error));
     json_decref(result->config);
     rap_pool_free(&result->pool);

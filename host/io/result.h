@@ -15,6 +15,7 @@ typedef struct {
     const char *path;
     rap_images images; /* without pixels; `targets` is NULL unless targeted */
     json_t *config;
+    bool writable;
     int64_t file, datasets[2]; /* HDF5's identifiers; the datasets are by rap_version */
 } rap_result;
 
@@ -42,7 +43,9 @@ bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *po
 bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_error *error);
 
 /* Allocates the arrays of `scores` for `count` images. */
-bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores, rap_error *error);
+bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores,
+                      rap_error *error);
 
-/* Closes the file, and returns `ok` unless writing it out fails. If `ok` is false, `error` is kept. */
+/* Closes the file, and returns `ok` unless writing it out fails. If `ok` is false, `error` is kept.
+ */
 bool rap_result_close(rap_result *result, bool ok, rap_error *error);

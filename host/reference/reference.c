@@ -79,14 +79,17 @@ static void conv_pixel(const reference_program *program, const reference_step *c
         if (row < 0 || column < 0)
             continue;
         for (int c = 0; c < input->c; c++)
-            program->pixel[c] = rap_get(input->data, input->type, rap_pixel(input, n, row, column) + c);
+            program->pixel[c] =
+                rap_get(input->data, input->type, rap_pixel(input, n, row, column) + c);
         add_tap(conv, tap, program->pixel, program->sums);
     }
     for (int c = 0; c < output->c; c++)
-        rap_put(output->data, output->type, rap_pixel(output, n, y, x) + c, (float)program->sums[c]);
+        rap_put(output->data, output->type, rap_pixel(output, n, y, x) + c,
+                (float)program->sums[c]);
 }
 
-static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor, rap_error *error)
+static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+                rap_error *error)
 {
     (void)backend, (void)lanes, (void)error;
     const reference_program *program = prepared;
@@ -107,7 +110,7 @@ static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor curs
 static bool copy_filter(rap_pool *pool, reference_step *conv, rap_error *error)
 {
     const rap_filter *filter = &conv->step.filter;
-    const size_t count = rap_filter_packed_count(filter);
+    const size_t count = rap_filter_count(filter);
     float *weights = rap_pool_alloc(pool, count + filter->outputs, sizeof *weights, error);
     if (!weights)
         return false;

@@ -12,7 +12,10 @@ float *rap_case_numbers(rap_graph *graph, size_t count, float radius)
     const uint32_t key[2] = {(uint32_t)count, 0};
     float *values = rap_graph_alloc(graph, count, sizeof *values);
     for (size_t i = 0; values && i < count; i++)
-        values[i] = radius * (2.0F * rap_uniform(rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)i).word[0]) - 1.0F);
+        values[i] =
+            radius *
+            (2.0F * rap_uniform(rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)i).word[0]) -
+             1.0F);
     return values;
 }
 
@@ -49,13 +52,16 @@ static void differentiate(rap_graph *graph, rap_tensor *y, rap_tensor *x)
 static rap_tensor *convolve(rap_graph *graph, const rap_case *self, rap_tensor *x)
 {
     const int fan_in = x->c * self->window.height * self->window.width;
-    const float *weights = rap_case_numbers(graph, (size_t)fan_in * self->outputs, 2.0F / sqrtf((float)fan_in));
-    return rap_conv(graph, x, self->outputs, self->window, weights, rap_case_numbers(graph, self->outputs, 0.5F));
+    const float *weights =
+        rap_case_numbers(graph, (size_t)fan_in * self->outputs, 2.0F / sqrtf((float)fan_in));
+    return rap_conv(graph, x, self->outputs, self->window, weights,
+                    rap_case_numbers(graph, self->outputs, 0.5F));
 }
 
 static rap_tensor *normalise(rap_graph *graph, rap_tensor *x)
 {
-    return rap_affine(graph, x, rap_case_numbers(graph, x->c + 1, 1.5F), rap_case_numbers(graph, x->c + 2, 0.5F));
+    return rap_affine(graph, x, rap_case_numbers(graph, x->c + 1, 1.5F),
+                      rap_case_numbers(graph, x->c + 2, 0.5F));
 }
 
 /* Forward: folded batch norm, residual and ReLU. Backward: a second gradient and a gate, which
@@ -63,9 +69,11 @@ static rap_tensor *normalise(rap_graph *graph, rap_tensor *x)
 static void conv_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self), *rectified = rap_relu(graph, x);
-    rap_tensor *y = rap_add(graph, convolve(graph, self, rectified), normalise(graph, convolve(graph, self, rectified)));
+    rap_tensor *y = rap_add(graph, convolve(graph, self, rectified),
+                            normalise(graph, convolve(graph, self, rectified)));
     differentiate(graph, y, x);
-    rap_keep(rap_relu(graph, rap_add(graph, normalise(graph, convolve(graph, self, x)), state_like(graph, y))));
+    rap_keep(rap_relu(
+        graph, rap_add(graph, normalise(graph, convolve(graph, self, x)), state_like(graph, y))));
 }
 
 static void slice_case(rap_graph *graph, const rap_case *self)
@@ -79,7 +87,8 @@ static void slice_case(rap_graph *graph, const rap_case *self)
 static void pointwise_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
-    differentiate(graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), rap_silu_layer(graph, x)), x);
+    differentiate(
+        graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), rap_silu_layer(graph, x)), x);
 }
 
 static void max_pool_case(rap_graph *graph, const rap_case *self)
@@ -93,7 +102,8 @@ static void mask_case(rap_graph *graph, const rap_case *self)
     rap_tensor *x = activation(graph, self);
     rap_tensor *mask = rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(x->h * x->w * x->c));
     rap_launch(graph, RAP_STEP_MASK, x, mask);
-    rap_launch(graph, RAP_STEP_UNMASK, state_like(graph, x), state_like(graph, x))->in[RAP_IN_GATE] = mask;
+    rap_launch(graph, RAP_STEP_UNMASK, state_like(graph, x), state_like(graph, x))
+        ->in[RAP_IN_GATE] = mask;
 }
 
 static void head_case(rap_graph *graph, const rap_case *self)
@@ -110,11 +120,15 @@ static void stem_case(rap_graph *graph, const rap_case *self)
     rap_tensor *x = image(graph, self), *who = subjects(graph);
     const float *any_bytes = rap_case_numbers(graph, rap_tensor_bytes(x), 1.0F);
 
-    rap_node *partner = rap_launch(graph, RAP_STEP_DRAW_PARTNER, who, rap_scratch(graph, RAP_I32, 1, 1, 1));
+    rap_node *partner =
+        rap_launch(graph, RAP_STEP_DRAW_PARTNER, who, rap_scratch(graph, RAP_I32, 1, 1, 1));
     partner->in[1] = rap_constant(graph, RAP_I32, count, 1, 1, 1, labels);
-    rap_node *place = rap_launch(graph, RAP_STEP_DRAW_PLACEMENT, who, rap_scratch(graph, RAP_I32, 1, 1, 4));
+    rap_node *place =
+        rap_launch(graph, RAP_STEP_DRAW_PLACEMENT, who, rap_scratch(graph, RAP_I32, 1, 1, 4));
     place->params = (rap_params){.placement = {self->h, self->w, height, width}};
-    rap_tensor *y = rap_mix(graph, x, 0.2F, rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes), partner->out[0]);
+    rap_tensor *y =
+        rap_mix(graph, x, 0.2F, rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes),
+                partner->out[0]);
     y = rap_place(graph, rap_halve(graph, y), place->out[0], height, width);
     differentiate(graph, convolve(graph, self, rap_normalise(graph, y, mean, std)), x);
 }

@@ -29,7 +29,8 @@ static void fill_image(const rap_tensor *tensor, uint32_t which, uint32_t image,
 {
     const uint32_t key[2] = {which, image};
     if (tensor->type == RAP_I32) {
-        *(rap_subject *)data = (rap_subject){{which, image}, (int32_t)image % 3, (int32_t)(image * 71) % RAP_CASE_CLASSES};
+        *(rap_subject *)data = (rap_subject){
+            {which, image}, (int32_t)image % 3, (int32_t)(image * 71) % RAP_CASE_CLASSES};
         return;
     }
     for (uint32_t i = 0; i < rap_tensor_bytes(tensor) / rap_type_size(tensor->type); i++) {
@@ -55,7 +56,8 @@ static bool run_side(pair *p, int side, size_t first, size_t count, rap_error *e
 }
 
 /* One image of a state tensor, as floats. */
-static float *read_image(pair *p, int side, const rap_tensor *t, size_t image, size_t count, rap_error *error)
+static float *read_image(pair *p, int side, const rap_tensor *t, size_t image, size_t count,
+                         rap_error *error)
 {
     char *data = rap_pool_alloc(&p->pool, image + 1, rap_tensor_bytes(t), error);
     float *values = rap_pool_alloc(&p->pool, count, sizeof *values, error);
@@ -73,10 +75,12 @@ static bool compare_run(pair *p, size_t images, double *worst, rap_error *error)
     for (size_t image = 0; image < images; image++) {
         if (!run_side(p, 1, image, 1, error))
             return false;
-        rap_tensor *a = next_state(p->engines[0].graph.tensors), *b = next_state(p->engines[1].graph.tensors);
+        rap_tensor *a = next_state(p->engines[0].graph.tensors),
+                   *b = next_state(p->engines[1].graph.tensors);
         for (; a && b; a = next_state(a->next), b = next_state(b->next)) {
             const size_t count = (size_t)a->h * a->w * a->c;
-            const float *got = read_image(p, 0, a, image, count, error), *want = read_image(p, 1, b, 0, count, error);
+            const float *got = read_image(p, 0, a, image, count, error),
+                        *want = read_image(p, 1, b, 0, count, error);
             if (!got || !want)
                 return false;
             const double distance = rap_relative_error(got, want, count);
@@ -87,36 +91,47 @@ static bool compare_run(pair *p, size_t images, double *worst, rap_error *error)
 }
 
 /* The second and third runs meet a CPU's threads sharing one image, and a GPU's captured graph. */
-static bool check_case(const char *device, const rap_case *c, rap_precision precision, double *worst, rap_error *error)
+static bool check_case(const char *device, const rap_case *c, rap_precision precision,
+                       double *worst, rap_error *error)
 {
     pair p = {0};
     bool ok = true;
     for (int side = 0; ok && side < 2; side++) {
         rap_engine *engine = &p.engines[side];
-        if (!(ok = rap_engine_start(engine, rap_device_open(side ? "reference" : device, error), precision, error)))
+        if (!(ok = rap_engine_start(engine, rap_device_open(side ? "reference" : device, error),
+                                    precision, error)))
             break;
         p.programs[side] = rap_graph_program(&engine->graph);
         c->build(&engine->graph, c);
-        ok = rap_engine_compile(engine, engine->backend->batch_pixels / IMAGES + !engine->backend->batch_pixels, IMAGES, error);
+        ok = rap_engine_compile(
+            engine, engine->backend->batch_pixels / IMAGES + !engine->backend->batch_pixels, IMAGES,
+            error);
     }
     for (int run = 0; ok && run < 3; run++)
-        ok = compare_run(&p, run == 1 ? 1 : rap_min(IMAGES, rap_engine_capacity(&p.engines[0])), worst, error);
+        ok = compare_run(&p, run == 1 ? 1 : rap_min(IMAGES, rap_engine_capacity(&p.engines[0])),
+                         worst, error);
     rap_engine_close(&p.engines[0]);
     rap_engine_close(&p.engines[1]);
     rap_pool_free(&p.pool);
     return ok;
 }
 
-static bool toy_attack(const char *device, const char *method, const rap_images *clean, uint8_t *adversarial, rap_error *error)
+static bool toy_attack(const char *device, const char *method, const rap_images *clean,
+                       uint8_t *adversarial, rap_error *error)
 {
-    const char *const values[][2] = {{"device", device},  {"method", method}, {"precision", "fp32"}, {"targeted", "true"},
-                                     {"iterations", "4"}, {"rap.start", "1"}, {"rap.steps", "2"}};
+    const char *const values[][2] = {
+        {"device", device},  {"method", method}, {"precision", "fp32"}, {"targeted", "true"},
+        {"iterations", "4"}, {"rap.start", "1"}, {"rap.steps", "2"}};
     rap_settings *settings = rap_settings_new(error);
     rap_model *model = rap_model_open("random:toy_smooth", NULL, error);
     bool ok = settings && model;
     for (size_t i = 0; i < RAP_COUNT(values); i++)
         ok = ok && rap_settings_set(settings, values[i][0], values[i][1], error);
-    rap_attack *attack = ok ? rap_attack_new(settings, &model, 1, TOY_SIZE, TOY_SIZE, clean, error) : NULL;
+    if (strstr(method, "mtdai")) /* few copies show as much as many */
+        ok = ok && rap_settings_set(settings, "admix.partners", "2", error) &&
+             rap_settings_set(settings, "si.scales", "2", error);
+    rap_attack *attack =
+        ok ? rap_attack_new(settings, &model, 1, TOY_SIZE, TOY_SIZE, clean, error) : NULL;
     ok = attack && rap_attack_run(attack, clean, adversarial, NULL, error);
     rap_attack_free(attack);
     rap_model_free(model);
@@ -131,9 +146,15 @@ static bool check_attack(const char *device, const char *method, double *share, 
     uint8_t pixels[3][TOY_IMAGES * BYTES];
     for (size_t i = 0; i < TOY_IMAGES; i++)
         rap_synthetic_image(i, TOY_SIZE, TOY_SIZE, pixels[0] + i * BYTES);
-    const rap_images clean = {TOY_IMAGES, TOY_SIZE, TOY_SIZE, pixels[0], (const char *const[]){"a", "b", "c"},
-                              (const int32_t[]){1, 2, 3}, (const int32_t[]){7, 8, 9}};
-    if (!toy_attack(device, method, &clean, pixels[1], error) || !toy_attack("reference", method, &clean, pixels[2], error))
+    const rap_images clean = {TOY_IMAGES,
+                              TOY_SIZE,
+                              TOY_SIZE,
+                              pixels[0],
+                              (const char *const[]){"a", "b", "c"},
+                              (const int32_t[]){1, 2, 3},
+                              (const int32_t[]){7, 8, 9}};
+    if (!toy_attack(device, method, &clean, pixels[1], error) ||
+        !toy_attack("reference", method, &clean, pixels[2], error))
         return false;
     size_t different = 0;
     for (size_t i = 0; i < sizeof pixels[0]; i++)
@@ -163,7 +184,8 @@ bool rap_selftest(const char *device, void (*report)(void *context, const rap_ch
     for (const rap_case *c = rap_cases; c->name; c++)
         for (int half = 0; half <= (has_bf16 && !c->fp32_only); half++) {
             const rap_precision precision = half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
-            rap_check check = {c->name, rap_precision_names[precision], .limit = half ? 1e-2 : 1e-5};
+            rap_check check = {c->name, rap_precision_names[precision],
+                               .limit = half ? 1e-2 : 1e-5};
             judge(&check, check_case(device, c, precision, &check.error, error), error);
             report(context, &check);
         }

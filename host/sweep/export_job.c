@@ -20,7 +20,8 @@ static int is_child(const struct dirent *entry)
 
 static bool make_empty_folder(const char *folder, rap_error *error)
 {
-    if (!rap_make_parents(folder, error) || (mkdir(folder, 0777) != 0 && errno != EEXIST && !rap_fail_errno(error, folder)))
+    if (!rap_make_parents(folder, error) ||
+        (mkdir(folder, 0777) != 0 && errno != EEXIST && !rap_fail_errno(error, folder)))
         return false;
     DIR *listing = opendir(folder);
     if (!listing)
@@ -61,15 +62,18 @@ static bool write_labels(const rap_images *images, const char *path, rap_error *
 }
 
 /* The file of image `i`; past the last image, the label file. */
-static bool file_of(const rap_images *images, size_t i, const char *folder, rap_path *path, rap_error *error)
+static bool file_of(const rap_images *images, size_t i, const char *folder, rap_path *path,
+                    rap_error *error)
 {
     if (i == images->count)
         return rap_path_format(path, error, "%s/labels.csv", folder);
-    return (!strchr(images->ids[i], '/') || rap_fail(error, RAP_INPUT, "the id '%s' is not a file name", images->ids[i])) &&
+    return (!strchr(images->ids[i], '/') ||
+            rap_fail(error, RAP_INPUT, "the id '%s' is not a file name", images->ids[i])) &&
            rap_path_format(path, error, "%s/%s.png", folder, images->ids[i]);
 }
 
-static bool export_folder(const rap_result *result, const rap_job *job, uint8_t *pixels, rap_error *error)
+static bool export_folder(const rap_result *result, const rap_job *job, uint8_t *pixels,
+                          rap_error *error)
 {
     const rap_images *images = &result->images;
     const rap_image image = {images->height, images->width, pixels};
@@ -82,8 +86,10 @@ static bool export_folder(const rap_result *result, const rap_job *job, uint8_t 
         ok = file_of(images, i, job->output, &path, error) &&
              rap_result_read(result, RAP_ADVERSARIAL, i, 1, pixels, error) &&
              rap_image_write(path.text, &image, error) &&
-             rap_progress(job->monitor, "exporting", "images", (double)i + 1, (double)images->count, error);
-    ok = ok && file_of(images, i++, job->output, &path, error) && write_labels(images, path.text, error);
+             rap_progress(job->monitor, "exporting", "images", (double)i + 1, (double)images->count,
+                          error);
+    ok = ok && file_of(images, i++, job->output, &path, error) &&
+         write_labels(images, path.text, error);
     /* Half an export could be taken for a whole one. */
     for (rap_error ignored; !ok && i-- > 0;)
         if (file_of(images, i, job->output, &path, &ignored))
@@ -91,9 +97,10 @@ static bool export_folder(const rap_result *result, const rap_job *job, uint8_t 
     return ok;
 }
 
-/* Clean, perturbation and adversarial side by side. The perturbation is stretched to full contrast. */
-static void draw_row(const rap_image *picture, size_t row, const rap_images *images, const uint8_t *clean,
-                     const uint8_t *adversarial)
+/* Clean, perturbation and adversarial side by side. The perturbation is stretched to full contrast.
+ */
+static void draw_row(const rap_image *picture, size_t row, const rap_images *images,
+                     const uint8_t *clean, const uint8_t *adversarial)
 {
     const size_t line = (size_t)images->width * 3, panel = line + (size_t)3 * GAP;
     int largest = 1;
@@ -108,14 +115,15 @@ static void draw_row(const rap_image *picture, size_t row, const rap_images *ima
     }
 }
 
-static bool export_picture(const rap_result *result, const char *path, uint8_t *clean, uint8_t *adversarial,
-                           rap_error *error)
+static bool export_picture(const rap_result *result, const char *path, uint8_t *clean,
+                           uint8_t *adversarial, rap_error *error)
 {
     if (rap_exists(path))
         return rap_fail(error, RAP_INPUT, "%s exists; it is kept, so choose another -o", path);
     const rap_images *images = &result->images;
     const size_t rows = rap_min(images->count, MOST_PICTURE_ROWS);
-    rap_image picture = {(int)rows * (images->height + GAP) - GAP, 3 * images->width + 2 * GAP, NULL};
+    rap_image picture = {(int)rows * (images->height + GAP) - GAP, 3 * images->width + 2 * GAP,
+                         NULL};
     const size_t size = (size_t)picture.height * picture.width * 3;
     if (!(picture.pixels = rap_alloc(size, 1, error)))
         return false;

@@ -16,14 +16,16 @@ static json_t *option_value(const rap_option *option, const void *values)
         return json_boolean(*(const bool *)member);
     case RAP_INT:
     case RAP_ODD_INT: /* below its range means that it was not set */
-        return (double)*(const long *)member < option->min ? json_null() : json_integer(*(const long *)member);
+        return (double)*(const long *)member < option->min ? json_null()
+                                                           : json_integer(*(const long *)member);
     case RAP_REAL:
     case RAP_PIXELS:
         return json_real(*(const double *)member);
     case RAP_CHOICE:
         return json_string(option->choices[*(const int *)member]);
     default:
-        return *(const char *const *)member ? json_string(*(const char *const *)member) : json_null();
+        return *(const char *const *)member ? json_string(*(const char *const *)member)
+                                            : json_null();
     }
 }
 
@@ -36,7 +38,8 @@ static json_t *keyed_settings(const rap_config *config)
     for (const rap_option *option = rap_options; option->name; option++)
         if (option->uses & RAP_KEYED)
             failed |= json_object_set_new(settings, option->name, option_value(option, &canonical));
-    for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++)
+    for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count;
+         use++)
         for (const rap_option *option = use->method->options; option && option->name; option++) {
             char key[64];
             snprintf(key, sizeof key, "%s.%s", rap_method_family(use->method), option->name);
@@ -53,9 +56,9 @@ static json_t *describe_surrogates(const rap_ensemble *surrogates)
     for (size_t i = 0; list && i < surrogates->count; i++) {
         const rap_model *m = surrogates->models[i];
         json_t *entry = json_pack("{ss, ss, ss, ss, si, s[fff], s[fff]}", "name", m->name, "source",
-                                  m->source, "architecture", m->architecture->name, "sha256", m->sha256,
-                                  "classes", m->classes, "mean", m->mean[0], m->mean[1], m->mean[2],
-                                  "std", m->std[0], m->std[1], m->std[2]);
+                                  m->source, "architecture", m->architecture->name, "sha256",
+                                  m->sha256, "classes", m->classes, "mean", m->mean[0], m->mean[1],
+                                  m->mean[2], "std", m->std[0], m->std[1], m->std[2]);
         if (json_array_append_new(list, entry) != 0) {
             json_decref(list);
             list = NULL;
@@ -91,15 +94,18 @@ static bool add_key(json_t *record, rap_error *error)
     json_t *part = keyed_part(record);
     char *text = json_dumps(part, JSON_SORT_KEYS | JSON_COMPACT);
     rap_digest key;
-    const bool ok = (text || rap_json_made(NULL, error)) && rap_digest_of(text, strlen(text), &key, error) &&
-                    (json_object_set_new(record, "key", json_string(key.hex)) == 0 || rap_json_made(NULL, error));
+    const bool ok = (text || rap_json_made(NULL, error)) &&
+                    rap_digest_of(text, strlen(text), &key, error) &&
+                    (json_object_set_new(record, "key", json_string(key.hex)) == 0 ||
+                     rap_json_made(NULL, error));
     free(text);
     json_decref(part);
     return ok;
 }
 
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const rap_dataset *dataset, const rap_data_digests *digests, rap_error *error)
+                       const rap_dataset *dataset, const rap_data_digests *digests,
+                       rap_error *error)
 {
     /* Only the label file's name: a result gets shared, and its folder is the user's own affair. */
     json_t *record = json_pack(
@@ -118,17 +124,19 @@ json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
 
 bool rap_record_engine(json_t *record, const rap_engine *engine, rap_error *error)
 {
-    json_t *facts = json_pack("{ss, ss, ss, si, sI}", "precision", rap_precision_names[engine->precision],
-                              "device", engine->backend->device, "libraries", engine->backend->libraries,
-                              "micro_batch", engine->batch, "batch", (json_int_t)rap_engine_capacity(engine));
+    json_t *facts =
+        json_pack("{ss, ss, ss, si, sI}", "precision", rap_precision_names[engine->precision],
+                  "device", engine->backend->device, "libraries", engine->backend->libraries,
+                  "micro_batch", engine->batch, "batch", (json_int_t)rap_engine_capacity(engine));
     return json_object_update_new(record, facts) == 0 || rap_json_made(NULL, error);
 }
 
 static json_t *environment_of(json_t *record)
 {
     return json_pack("{sO*, sO*, sO*, sO*}", "rap", json_object_get(record, "rap"), "device",
-                     json_object_get(record, "device"), "libraries", json_object_get(record, "libraries"),
-                     "micro_batch", json_object_get(record, "micro_batch"));
+                     json_object_get(record, "device"), "libraries",
+                     json_object_get(record, "libraries"), "micro_batch",
+                     json_object_get(record, "micro_batch"));
 }
 
 bool rap_record_merge(json_t *record, json_t *other, rap_error *error)
@@ -139,7 +147,8 @@ bool rap_record_merge(json_t *record, json_t *other, rap_error *error)
     for (size_t i = 0; i < json_array_size(list); i++)
         known = known || json_equal(json_array_get(list, i), theirs);
     const bool ok = known || (list ? json_array_append(list, theirs)
-                                   : json_object_set_new(record, "also_computed_on", json_pack("[O]", theirs))) == 0;
+                                   : json_object_set_new(record, "also_computed_on",
+                                                         json_pack("[O]", theirs))) == 0;
     json_decref(own);
     json_decref(theirs);
     return ok || rap_json_made(NULL, error);
@@ -168,17 +177,22 @@ static void name_difference(json_t *stored, json_t *wanted, char *text, size_t s
     json_decref(now);
 }
 
-bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char *path, rap_error *error)
+bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char *path,
+                      rap_error *error)
 {
     char difference[256] = "";
     const char *was = json_string_value(json_object_get(stored, "precision"));
-    for (int p = RAP_PRECISION_FP32; was && *precision == RAP_PRECISION_AUTO && rap_precision_names[p]; p++)
+    for (int p = RAP_PRECISION_FP32;
+         was && *precision == RAP_PRECISION_AUTO && rap_precision_names[p]; p++)
         if (strcmp(rap_precision_names[p], was) == 0)
             *precision = p;
     if (!was || !json_equal(json_object_get(stored, "key"), json_object_get(wanted, "key")))
         name_difference(stored, wanted, difference, sizeof difference);
     else if (strcmp(rap_precision_names[*precision], was) != 0)
-        snprintf(difference, sizeof difference, "precision = %s, not %s", was, rap_precision_names[*precision]);
-    return !*difference || rap_fail(error, RAP_INPUT, "%s was made with %s; it is kept, so choose another -o or delete it",
-                                    path, difference);
+        snprintf(difference, sizeof difference, "precision = %s, not %s", was,
+                 rap_precision_names[*precision]);
+    return !*difference ||
+           rap_fail(error, RAP_INPUT,
+                    "%s was made with %s; it is kept, so choose another -o or delete it", path,
+                    difference);
 }

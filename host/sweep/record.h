@@ -14,7 +14,8 @@ typedef struct {
 
 /* The settings, weights and data. Its "key" hashes those that decide the result. */
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const rap_dataset *dataset, const rap_data_digests *digests, rap_error *error);
+                       const rap_dataset *dataset, const rap_data_digests *digests,
+                       rap_error *error);
 
 /* Adds the precision, device and libraries of the engine that is about to compute. */
 bool rap_record_engine(json_t *record, const rap_engine *engine, rap_error *error);
@@ -24,7 +25,8 @@ bool rap_record_merge(json_t *record, json_t *other, rap_error *error);
 
 /* Refuses stored work, at `path`, that has another key, and names the first difference. If
  * `*precision` is auto, it becomes the stored one. */
-bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char *path, rap_error *error);
+bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char *path,
+                      rap_error *error);
 
 /* Fails if Jansson returned NULL. */
 bool rap_json_made(const json_t *value, rap_error *error);

@@ -26,10 +26,12 @@ static float margin_of(const float *logits, int classes, int32_t goal)
 static bool check_classes(const rap_images *images, const rap_model *victim, rap_error *error)
 {
     for (size_t i = 0; i < images->count; i++) {
-        const uint32_t label = images->labels[i], goal = images->targets ? (uint32_t)images->targets[i] : label;
+        const uint32_t label = images->labels[i],
+                       goal = images->targets ? (uint32_t)images->targets[i] : label;
         if (rap_max(label, goal) >= (size_t)victim->classes)
-            return rap_fail(error, RAP_INPUT, "%s has %d classes, but image %s needs class %d", victim->name,
-                            victim->classes, images->ids[i], (int32_t)rap_max(label, goal));
+            return rap_fail(error, RAP_INPUT, "%s has %d classes, but image %s needs class %d",
+                            victim->name, victim->classes, images->ids[i],
+                            (int32_t)rap_max(label, goal));
     }
     return true;
 }
@@ -42,13 +44,15 @@ static bool score_blocks(const rap_exam *exam, rap_classifier *classifier, rap_s
     const size_t capacity = rap_engine_capacity(&classifier->engine);
     const int classes = classifier->logits->c;
     rap_pool pool = {0};
-    uint8_t *pixels = rap_pool_alloc(&pool, capacity, (size_t)images->height * images->width * 3, error);
+    uint8_t *pixels =
+        rap_pool_alloc(&pool, capacity, (size_t)images->height * images->width * 3, error);
     float *logits = rap_pool_alloc(&pool, capacity * classes, sizeof *logits, error);
     const char *task = rap_pool_printf(&pool, error, "scoring %s", scores->name);
     bool ok = pixels && logits && task;
     for (size_t first = 0; ok && first < images->count; first += capacity) {
         const size_t count = rap_min(capacity, images->count - first);
-        for (int v = RAP_ADVERSARIAL; ok && v <= (exam->has_clean ? RAP_CLEAN : RAP_ADVERSARIAL); v++) {
+        for (int v = RAP_ADVERSARIAL; ok && v <= (exam->has_clean ? RAP_CLEAN : RAP_ADVERSARIAL);
+             v++) {
             int32_t *predictions = v == RAP_CLEAN ? scores->clean_prediction : scores->prediction;
             float *margins = v == RAP_CLEAN ? scores->clean_margin : scores->margin;
             ok = exam->read(exam->source, (rap_version)v, first, count, pixels, error) &&
@@ -59,7 +63,8 @@ static bool score_blocks(const rap_exam *exam, rap_classifier *classifier, rap_s
                 margins[first + i] = margin_of(logits + i * classes, classes, goals[first + i]);
             }
         }
-        ok = ok && rap_progress(monitor, task, "images", (double)(first + count), (double)images->count, error);
+        ok = ok && rap_progress(monitor, task, "images", (double)(first + count),
+                                (double)images->count, error);
     }
     rap_pool_free(&pool);
     return ok;
@@ -69,7 +74,8 @@ bool rap_score(const rap_exam *exam, rap_model *victim, const char *device, rap_
                rap_scores *scores, const rap_monitor *monitor, rap_error *error)
 {
     const rap_images *images = &exam->images;
-    const rap_classifier_spec spec = {device, RAP_PRECISION_FP32, images->height, images->width, false, images->count};
+    const rap_classifier_spec spec = {device, RAP_PRECISION_FP32, images->height, images->width,
+                                      false,  images->count};
     if (!check_classes(images, victim, error))
         return false;
     rap_classifier *classifier = rap_classifier_create(&spec, &victim, 1, error);
@@ -79,7 +85,8 @@ bool rap_score(const rap_exam *exam, rap_model *victim, const char *device, rap_
     const bool ok = rap_scores_alloc(pool, images->count, exam->has_clean, scores, error) &&
                     (scores->name = rap_pool_printf(pool, error, "%s", victim->name)) &&
                     (scores->sha256 = rap_pool_printf(pool, error, "%s", victim->sha256)) &&
-                    (scores->device = rap_pool_printf(pool, error, "%s; %s", backend->device, backend->libraries)) &&
+                    (scores->device = rap_pool_printf(pool, error, "%s; %s", backend->device,
+                                                      backend->libraries)) &&
                     score_blocks(exam, classifier, scores, monitor, error);
     rap_classifier_free(classifier);
     return ok;
@@ -100,7 +107,9 @@ static bool find_scores(const rap_result *result, const rap_model *victim, rap_p
             return false;
         if (strcmp(scores->name, victim->name) == 0)
             return strcmp(scores->sha256, victim->sha256) == 0 ||
-                   rap_fail(error, RAP_INPUT, "%s holds scores of other weights under the name %s; give these another name",
+                   rap_fail(error, RAP_INPUT,
+                            "%s holds scores of other weights under the name %s; give these "
+                            "another name",
                             result->path, victim->name);
     }
     scores->name = NULL;
@@ -109,18 +118,21 @@ static bool find_scores(const rap_result *result, const rap_model *victim, rap_p
 
 /* Replaces the result by a copy with the scores. Another process may have added some meanwhile, or
  * put another result in its place. */
-static bool store(const rap_result *scored, const rap_model *victim, const rap_scores *scores, rap_error *error)
+static bool store(const rap_result *scored, const rap_model *victim, const rap_scores *scores,
+                  rap_error *error)
 {
     rap_parts parts = {0};
     rap_result copy = {0};
     rap_scores held;
-    bool ok = rap_parts_open(&parts, scored->path, error) && rap_parts_copy_result(&parts, error) &&
-              rap_result_open(&copy, parts.temporary.text, true, error) &&
-              (json_equal(copy.config, scored->config) ||
-               rap_fail(error, RAP_INPUT, "%s was replaced while it was being scored", scored->path)) &&
-              find_scores(&copy, victim, &copy.pool, &held, error) &&
-              (held.name || rap_result_add_scores(&copy, scores, error));
-    ok = rap_result_close(&copy, ok, error) && rap_file_commit(parts.temporary.text, parts.result.text, error);
+    bool ok =
+        rap_parts_open(&parts, scored->path, error) && rap_parts_copy_result(&parts, error) &&
+        rap_result_open(&copy, parts.temporary.text, true, error) &&
+        (json_equal(copy.config, scored->config) ||
+         rap_fail(error, RAP_INPUT, "%s was replaced while it was being scored", scored->path)) &&
+        find_scores(&copy, victim, &copy.pool, &held, error) &&
+        (held.name || rap_result_add_scores(&copy, scores, error));
+    ok = rap_result_close(&copy, ok, error) &&
+         rap_file_commit(parts.temporary.text, parts.result.text, error);
     rap_parts_close(&parts);
     return ok;
 }
@@ -134,8 +146,8 @@ static bool is_writable(const char *path)
     return access(folder.text, W_OK) == 0;
 }
 
-static bool obtain_scores(rap_result *result, const char *name, const char *device, rap_scores *scores,
-                          const rap_monitor *monitor, rap_error *error)
+static bool obtain_scores(rap_result *result, const char *name, const char *device,
+                          rap_scores *scores, const rap_monitor *monitor, rap_error *error)
 {
     const rap_exam exam = {result->images, true, read_result, result};
     rap_model *victim = rap_model_open(name, monitor, error);
@@ -145,7 +157,8 @@ static bool obtain_scores(rap_result *result, const char *name, const char *devi
         if (ok && is_writable(result->path))
             ok = store(result, victim, scores, error);
         else if (ok)
-            rap_notice(monitor, "%s is read-only, so the scores of %s are not stored in it", result->path, name);
+            rap_notice(monitor, "%s is read-only, so the scores of %s are not stored in it",
+                       result->path, name);
     }
     rap_model_free(victim);
     return ok;

@@ -21,14 +21,19 @@ bool rap_entries_as_images(rap_pool *pool, const rap_dataset *dataset, const rap
         classes[i] = entries[i].label;
         classes[count + i] = entries[i].target;
     }
-    *images = (rap_images){count, dataset->height, dataset->width, NULL, ids, classes,
+    *images = (rap_images){count,
+                           dataset->height,
+                           dataset->width,
+                           NULL,
+                           ids,
+                           classes,
                            targeted ? classes + count : NULL};
     return true;
 }
 
 /* Chains one image's name, classes and pixels onto a digest. */
-static bool extend_digest(rap_digest *digest, const rap_entry *entry, bool targets, const uint8_t *pixels,
-                          size_t size, rap_error *error)
+static bool extend_digest(rap_digest *digest, const rap_entry *entry, bool targets,
+                          const uint8_t *pixels, size_t size, rap_error *error)
 {
     rap_digest image;
     char line[512];
@@ -39,18 +44,22 @@ static bool extend_digest(rap_digest *digest, const rap_entry *entry, bool targe
     return rap_digest_of(line, strlen(line), digest, error);
 }
 
-static bool hash_entries(const rap_dataset *dataset, const rap_entry *entries, size_t count, bool targets,
-                         rap_digest *digest, const rap_monitor *monitor, rap_error *error)
+static bool hash_entries(const rap_dataset *dataset, const rap_entry *entries, size_t count,
+                         bool targets, rap_digest *digest, const rap_monitor *monitor,
+                         rap_error *error)
 {
-    const size_t size = rap_dataset_image_bytes(dataset), most = rap_min(count, BYTES_AT_ONCE / size + 1);
+    const size_t size = rap_dataset_image_bytes(dataset),
+                 most = rap_min(count, BYTES_AT_ONCE / size + 1);
     uint8_t *pixels = rap_alloc(most, size, error);
     bool ok = pixels != NULL;
     for (size_t first = 0; ok && first < count; first += most) {
         const size_t block = rap_min(most, count - first);
         ok = rap_dataset_read(dataset, entries + first, block, pixels, error) &&
-             rap_progress(monitor, "reading", "images", (double)(first + block), (double)count, error);
+             rap_progress(monitor, "reading", "images", (double)(first + block), (double)count,
+                          error);
         for (size_t i = 0; ok && i < block; i++)
-            ok = extend_digest(digest, &entries[first + i], targets, pixels + i * size, size, error);
+            ok =
+                extend_digest(digest, &entries[first + i], targets, pixels + i * size, size, error);
     }
     free(pixels);
     return ok;
@@ -75,24 +84,29 @@ static bool sample_partners(rap_subjects *s, long seed, rap_error *error)
 bool rap_subjects_open(rap_subjects *s, const char *const *inputs, size_t input_count,
                        const rap_config *config, const rap_monitor *monitor, rap_error *error)
 {
-    const rap_dataset_spec spec = {inputs, input_count, config->labels, config->limit, (int)config->size};
+    const rap_dataset_spec spec = {inputs, input_count, config->labels, config->limit,
+                                   (int)config->size};
     const rap_dataset *dataset = &s->dataset;
     *s = (rap_subjects){0};
     return rap_dataset_open(&s->dataset, &spec, monitor, error) &&
            rap_check_image_size(dataset->height, dataset->width, error) &&
-           hash_entries(dataset, dataset->entries, dataset->count, config->targeted && !config->target,
-                        &s->digests.images, monitor, error) &&
+           hash_entries(dataset, dataset->entries, dataset->count,
+                        config->targeted && !config->target, &s->digests.images, monitor, error) &&
            (!rap_config_needs_partners(config) ||
             (sample_partners(s, config->seed, error) &&
-             hash_entries(dataset, s->partners, s->partner_count, false, &s->digests.partners, monitor, error)));
+             hash_entries(dataset, s->partners, s->partner_count, false, &s->digests.partners,
+                          monitor, error)));
 }
 
 /* Replaces the entries' labels by the surrogate's predictions. */
-static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count, const rap_config *config,
-                    const rap_ensemble *surrogates, const rap_monitor *monitor, rap_error *error)
+static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count,
+                    const rap_config *config, const rap_ensemble *surrogates,
+                    const rap_monitor *monitor, rap_error *error)
 {
-    const rap_classifier_spec spec = {config->device, RAP_PRECISION_FP32, dataset->height, dataset->width, false, count};
-    rap_classifier *classifier = rap_classifier_create(&spec, surrogates->models, surrogates->count, error);
+    const rap_classifier_spec spec = {
+        config->device, RAP_PRECISION_FP32, dataset->height, dataset->width, false, count};
+    rap_classifier *classifier =
+        rap_classifier_create(&spec, surrogates->models, surrogates->count, error);
     if (!classifier)
         return false;
     const size_t capacity = rap_engine_capacity(&classifier->engine);
@@ -104,7 +118,8 @@ static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count
         const size_t block = rap_min(capacity, count - first);
         ok = rap_dataset_read(dataset, entries + first, block, pixels, error) &&
              rap_classifier_logits(classifier, block, pixels, logits, error) &&
-             rap_progress(monitor, "classifying", "images", (double)(first + block), (double)count, error);
+             rap_progress(monitor, "classifying", "images", (double)(first + block), (double)count,
+                          error);
         for (size_t i = 0; ok && i < block; i++)
             entries[first + i].label = rap_prediction(logits + i * classes, classes);
     }
@@ -114,8 +129,9 @@ static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count
     return ok;
 }
 
-bool rap_check_accuracy(const rap_dataset *dataset, const int32_t *labels, const int32_t *predictions,
-                        size_t count, const rap_model *model, rap_error *error)
+bool rap_check_accuracy(const rap_dataset *dataset, const int32_t *labels,
+                        const int32_t *predictions, size_t count, const rap_model *model,
+                        rap_error *error)
 {
     size_t right[3] = {0}; /* with the labels less 1, as they are, and plus 1 */
     for (size_t i = 0; i < count; i++)
@@ -129,13 +145,16 @@ bool rap_check_accuracy(const rap_dataset *dataset, const int32_t *labels, const
     if ((double)right[1 + shift] > 2 * chance)
         snprintf(cure, sizeof cure, "%s 1 would make it %zu, so they seem to count from %d",
                  shift > 0 ? "adding" : "subtracting", right[1 + shift], dataset->base - shift);
-    return rap_fail(error, RAP_INPUT, "%s: %s agrees with only %zu of %zu labels on clean images; %s (--no-label-check goes on)",
-                    dataset->label_file, model->name, right[1], count, cure);
+    return rap_fail(
+        error, RAP_INPUT,
+        "%s: %s agrees with only %zu of %zu labels on clean images; %s (--no-label-check goes on)",
+        dataset->label_file, model->name, right[1], count, cure);
 }
 
 /* Judges images from all over the data set, since it may be sorted by class. */
-static bool check_labels_at(rap_dataset dataset, int size, const rap_config *config, const rap_ensemble *surrogates,
-                            const rap_monitor *monitor, rap_error *error)
+static bool check_labels_at(rap_dataset dataset, int size, const rap_config *config,
+                            const rap_ensemble *surrogates, const rap_monitor *monitor,
+                            rap_error *error)
 {
     if (size)
         dataset.size = dataset.height = dataset.width = size;
@@ -158,15 +177,18 @@ static bool settle_labels(rap_subjects *s, const rap_config *config, const rap_e
 {
     rap_dataset *dataset = &s->dataset;
     if (!dataset->label_file) {
-        rap_notice(monitor, "there is no label file, so the surrogate's clean predictions are the labels");
-        return predict(dataset, dataset->entries, dataset->count, config, surrogates, monitor, error) &&
-               (!s->partner_count || predict(dataset, s->partners, s->partner_count, config, surrogates, monitor, error));
+        rap_notice(monitor,
+                   "there is no label file, so the surrogate's clean predictions are the labels");
+        return predict(dataset, dataset->entries, dataset->count, config, surrogates, monitor,
+                       error) &&
+               (!s->partner_count || predict(dataset, s->partners, s->partner_count, config,
+                                             surrogates, monitor, error));
     }
     /* A model may fail at a small size through no fault of the labels, so its own size decides. */
     return !config->label_check || dataset->count < FEWEST_TO_JUDGE ||
            check_labels_at(*dataset, 0, config, surrogates, monitor, error) ||
-           (error->status == RAP_INPUT &&
-            check_labels_at(*dataset, surrogates->models[0]->size, config, surrogates, monitor, error));
+           (error->status == RAP_INPUT && check_labels_at(*dataset, surrogates->models[0]->size,
+                                                          config, surrogates, monitor, error));
 }
 
 bool rap_subjects_settle(rap_subjects *s, const rap_config *config, const rap_ensemble *surrogates,
@@ -178,13 +200,15 @@ bool rap_subjects_settle(rap_subjects *s, const rap_config *config, const rap_en
     char *end = NULL;
     const long fixed = config->target && !random ? strtol(config->target, &end, 10) : 0;
     if (end && (*end || fixed < 0 || fixed >= classes))
-        return rap_fail(error, RAP_INPUT, "target must be 'random' or a class from 0 to %d, not '%s'",
-                        classes - 1, config->target);
+        return rap_fail(error, RAP_INPUT,
+                        "target must be 'random' or a class from 0 to %d, not '%s'", classes - 1,
+                        config->target);
     if (!rap_dataset_check_classes(dataset, classes, config->targeted && !config->target, error) ||
         !settle_labels(s, config, surrogates, monitor, error))
         return false;
 
-    for (rap_entry *e = dataset->entries; config->target && e < dataset->entries + dataset->count; e++) {
+    for (rap_entry *e = dataset->entries; config->target && e < dataset->entries + dataset->count;
+         e++) {
         uint32_t key[2];
         rap_random_key(config->seed, rap_hash_text(e->id), key);
         const int other = rap_below(rap_draw(key, RAP_STREAM_TARGET, 0, 0, 0).word[0], classes - 1);

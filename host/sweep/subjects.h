@@ -19,13 +19,15 @@ bool rap_subjects_open(rap_subjects *subjects, const char *const *inputs, size_t
 
 /* Checks the labels against the surrogate's clean predictions, or takes those as the labels if
  * there are none. Then sets the targets that --target asks for. */
-bool rap_subjects_settle(rap_subjects *subjects, const rap_config *config, const rap_ensemble *surrogates,
-                         const rap_monitor *monitor, rap_error *error);
+bool rap_subjects_settle(rap_subjects *subjects, const rap_config *config,
+                         const rap_ensemble *surrogates, const rap_monitor *monitor,
+                         rap_error *error);
 
 /* The ids, labels and, if asked for, targets of some entries, with arrays from the pool. */
 bool rap_entries_as_images(rap_pool *pool, const rap_dataset *dataset, const rap_entry *entries,
                            size_t count, bool targeted, rap_images *images, rap_error *error);
 
 /* Fails if so few predictions are right that the labels must be wrong. */
-bool rap_check_accuracy(const rap_dataset *dataset, const int32_t *labels, const int32_t *predictions,
-                        size_t count, const rap_model *model, rap_error *error);
+bool rap_check_accuracy(const rap_dataset *dataset, const int32_t *labels,
+                        const int32_t *predictions, size_t count, const rap_model *model,
+                        rap_error *error);

@@ -18,7 +18,8 @@ bool rap_unit_save(const rap_parts *parts, size_t first, const rap_images *clean
            rap_file_commit(parts->temporary.text, path.text, error);
 }
 
-bool rap_stored_match(const char *file, const char *name, json_t *record, int *precision, rap_error *error)
+bool rap_stored_match(const char *file, const char *name, json_t *record, int *precision,
+                      rap_error *error)
 {
     rap_result stored;
     const bool ok = rap_result_open(&stored, file, false, error) &&
@@ -48,8 +49,13 @@ static bool gather(joiner *j, const rap_result *unit, size_t first, rap_error *e
         return false;
     if (!j->record) {
         j->record = json_incref(unit->config);
-        j->images = (rap_images){j->total, unit->images.height, unit->images.width, NULL, j->ids,
-                                 j->labels, unit->images.targets ? j->targets : NULL};
+        j->images = (rap_images){j->total,
+                                 unit->images.height,
+                                 unit->images.width,
+                                 NULL,
+                                 j->ids,
+                                 j->labels,
+                                 unit->images.targets ? j->targets : NULL};
     }
     for (size_t i = 0; i < unit->images.count; i++) {
         if (!(j->ids[first + i] = rap_pool_printf(&j->pool, error, "%s", unit->images.ids[i])))
@@ -69,7 +75,8 @@ static bool copy_pixels(joiner *j, const rap_result *unit, size_t first, rap_err
         ok = ok && rap_result_read(unit, (rap_version)v, 0, count, pixels, error) &&
              rap_result_write(&j->whole, (rap_version)v, first, count, pixels, error);
     free(pixels);
-    return ok && rap_progress(j->monitor, "writing", "images", (double)(first + count), (double)j->total, error);
+    return ok && rap_progress(j->monitor, "writing", "images", (double)(first + count),
+                              (double)j->total, error);
 }
 
 static bool visit_units(joiner *j, bool (*visit)(joiner *, const rap_result *, size_t, rap_error *),
@@ -79,20 +86,25 @@ static bool visit_units(joiner *j, bool (*visit)(joiner *, const rap_result *, s
     for (const rap_unit *u = j->units; u < j->units + j->unit_count; covered += u++->count) {
         rap_path path;
         rap_result unit = {0};
-        const bool ok =
-            rap_parts_unit_path(j->parts, *u, &path, error) && rap_result_open(&unit, path.text, false, error) &&
-            ((u->first == covered && u->count == unit.images.count && u->count <= j->total - covered &&
-              (!j->record || (unit.images.height == j->images.height && unit.images.width == j->images.width))) ||
-             rap_fail(error, RAP_INPUT, "%s does not fit with the other units; delete it", path.text)) &&
-            visit(j, &unit, covered, error);
+        const bool ok = rap_parts_unit_path(j->parts, *u, &path, error) &&
+                        rap_result_open(&unit, path.text, false, error) &&
+                        ((u->first == covered && u->count == unit.images.count &&
+                          u->count <= j->total - covered &&
+                          (!j->record || (unit.images.height == j->images.height &&
+                                          unit.images.width == j->images.width))) ||
+                         rap_fail(error, RAP_INPUT,
+                                  "%s does not fit with the other units; delete it", path.text)) &&
+                        visit(j, &unit, covered, error);
         if (!rap_result_close(&unit, ok, error))
             return false;
     }
-    return covered == j->total || rap_fail(error, RAP_SYSTEM, "%s has lost a unit; run the command again", j->parts->folder.text);
+    return covered == j->total ||
+           rap_fail(error, RAP_SYSTEM, "%s has lost a unit; run the command again",
+                    j->parts->folder.text);
 }
 
-bool rap_units_join(const rap_parts *parts, size_t total, json_t *record, const rap_monitor *monitor,
-                    rap_error *error)
+bool rap_units_join(const rap_parts *parts, size_t total, json_t *record,
+                    const rap_monitor *monitor, rap_error *error)
 {
     joiner j = {.parts = parts, .total = total, .wanted = record, .monitor = monitor};
     bool ok = rap_parts_list(parts, &j.pool, &j.units, &j.unit_count, error) &&
@@ -102,7 +114,8 @@ bool rap_units_join(const rap_parts *parts, size_t total, json_t *record, const 
               visit_units(&j, gather, error) &&
               rap_result_create(&j.whole, parts->temporary.text, &j.images, j.record, error) &&
               visit_units(&j, copy_pixels, error);
-    ok = rap_result_close(&j.whole, ok, error) && rap_file_commit(parts->temporary.text, parts->result.text, error);
+    ok = rap_result_close(&j.whole, ok, error) &&
+         rap_file_commit(parts->temporary.text, parts->result.text, error);
     json_decref(j.record);
     rap_pool_free(&j.pool);
     return ok;

@@ -15,7 +15,9 @@ STAGES = ("mi", "ti", "di", "si", "admix", "rap")
 
 
 def subset(data, order):
-    return Images(data.pixels[order], [data.ids[i] for i in order], data.labels[order], data.targets[order])
+    return Images(
+        data.pixels[order], [data.ids[i] for i in order], data.labels[order], data.targets[order]
+    )
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -31,7 +33,10 @@ def test_budget_repeatability_and_independence_of_other_images(seed):
         "seed": seed,
         "device": "cpu",
     }
-    data, models = toys.images(5, draw.randrange(1, 45), draw.randrange(1, 45)), [toys.toy("toy_relu").rap]
+    data, models = (
+        toys.images(5, draw.randrange(1, 45), draw.randrange(1, 45)),
+        [toys.toy("toy_relu").rap],
+    )
     attack = Attack(models, data, settings)
     result = attack.run(data)
     moved = np.abs(result.astype(int) - data.pixels).max()
@@ -39,13 +44,18 @@ def test_budget_repeatability_and_independence_of_other_images(seed):
     assert (moved > 0) == (eps > 0)
     assert np.array_equal(attack.run(data), result)
     order = [4, 1, 2]
-    assert np.array_equal(Attack(models, data, settings | {"batch": 1}).run(subset(data, order)), result[order])
+    assert np.array_equal(
+        Attack(models, data, settings | {"batch": 1}).run(subset(data, order)), result[order]
+    )
 
 
 def test_the_seed_and_the_name_key_the_draws():
     data, models = toys.images(2), [toys.toy().rap]
     twins = Images(data.pixels[[0, 0, 0]], ["a", "a", "b"], [1] * 3, [2] * 3)
-    first, second = (Attack(models, data, {"method": "rap", "iterations": 2, "seed": s}).run(twins) for s in (0, 1))
+    first, second = (
+        Attack(models, data, {"method": "rap", "iterations": 2, "seed": s}).run(twins)
+        for s in (0, 1)
+    )
     assert np.array_equal(first[0], first[1])
     assert not np.array_equal(first[0], first[2])
     assert not np.array_equal(first[0], second[0])
@@ -60,7 +70,9 @@ def altered(change):
 
 def test_a_zero_gradient_leaves_the_image_alone():
     data, blind = toys.images(3), altered(lambda network: network.stem[0].weight.zero_())
-    assert np.array_equal(Attack([blind], data, {"method": "mtdi+rap", "iterations": 3}).run(data), data.pixels)
+    assert np.array_equal(
+        Attack([blind], data, {"method": "mtdi+rap", "iterations": 3}).run(data), data.pixels
+    )
 
 
 @pytest.mark.parametrize("settings", [{"method": "i"}, {"method": "mtdi+rap", "targeted": True}])
@@ -97,13 +109,28 @@ def test_wrong_arguments_are_refused_and_leave_the_attack_usable():
 )
 def test_the_papers_gradient_counts(scene, base, costs):
     for search, cost in zip(("", "+rap", "+rap-ls"), costs, strict=True):
-        command = ("attack", scene.data, "-o", scene.folder / f"{cost}.h5", "--surrogate", scene.surrogate_folder)
-        assert summary(*command, "--method", base + search, "--limit", 1, "--size", 4)["gradients_per_image"] == cost
+        command = (
+            "attack",
+            scene.data,
+            "-o",
+            scene.folder / f"{cost}.h5",
+            "--surrogate",
+            scene.surrogate_folder,
+        )
+        assert (
+            summary(*command, "--method", base + search, "--limit", 1, "--size", 4)[
+                "gradients_per_image"
+            ]
+            == cost
+        )
 
 
 def test_names_of_one_method_are_one_result(scene):
     rap(*scene.attack("--set", "rap.start=1", method="mtdai+rap-ls"))
     before = scene.output.stat().st_ino
     for name in ("RAP-LS + Admix+DI+ti+mi", "i+si+mtdi+mtdai+rap+rap-ls"):
-        assert summary(*scene.attack("--set", "rap.start=1", method=name))["method"] == "mi+ti+di+si+admix+rap-ls"
+        assert (
+            summary(*scene.attack("--set", "rap.start=1", method=name))["method"]
+            == "mi+ti+di+si+admix+rap-ls"
+        )
     assert scene.output.stat().st_ino == before

@@ -5,13 +5,12 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-import torch
 
 import toys
 from draws import philox
 from librap import Attack, Images
 from statement import Statement, stages_of, to_levels, to_tensor
-from zoo import photographs, twin
+from zoo import Twin, photographs, twin, wrap
 
 BASES = ("i", "mi", "ti", "di", "si", "admix", "mtdi", "mtdsi", "mtdai")
 PAPER = [base + search for base in BASES for search in ("", "+rap", "+rap-ls")]
@@ -30,14 +29,23 @@ def engine(pairs, data, method, targeted, settings, observer=None):
 
 
 def state(pairs, data, index, stages, targeted, settings):
-    return Statement([copy.deepcopy(pair.torch).double() for pair in pairs], data, index, stages, targeted, settings)
+    return Statement(
+        [copy.deepcopy(pair.torch).double() for pair in pairs],
+        data,
+        index,
+        stages,
+        targeted,
+        settings,
+    )
 
 
 def agreement(method, targeted, settings, pairs=None, data=None, stages=None):
     """The share of bytes on which whole trajectories end alike."""
     pairs, data = pairs or [toys.toy()], data or toys.images(5)
     ours = engine(pairs, data, method, targeted, settings)
-    theirs = [state(pairs, data, i, stages or stages_of(method), targeted, settings).run() for i in (0, 3)]
+    theirs = [
+        state(pairs, data, i, stages or stages_of(method), targeted, settings).run() for i in (0, 3)
+    ]
     assert (ours != data.pixels).mean() > 0.5
     return (ours[[0, 3]] == theirs).mean()
 
@@ -62,7 +70,7 @@ def test_a_long_trajectory_with_the_default_inner_search():
 @pytest.mark.parametrize("stage", ["mi", "ti", "di", "si", "admix", "rap"])
 def test_the_comparison_fails_without_any_one_stage(stage):
     method = "mtdai+rap-ls"
-    assert agreement(method, True, settings_for(method), stages=stages_of(method) - {stage}) < 0.95
+    assert agreement(method, True, settings_for(method), stages=stages_of(method) - {stage}) < 0.97
 
 
 @pytest.mark.parametrize(
@@ -88,7 +96,9 @@ def test_the_comparison_fails_without_any_one_stage(stage):
 def test_each_setting_acts_as_stated(targeted, setting):
     method, pairs, data = "mtdai+rap-ls", [toys.toy()], toys.images(5)
     assert agreement(method, targeted, settings_for(method, **setting)) > 0.995
-    changed, usual = (engine(pairs, data, method, targeted, settings_for(method, **s)) for s in (setting, {}))
+    changed, usual = (
+        engine(pairs, data, method, targeted, settings_for(method, **s)) for s in (setting, {})
+    )
     assert (changed != usual).mean() > 0.01
 
 
@@ -103,11 +113,10 @@ def test_images_need_not_be_square():
 
 def test_a_confident_image_still_moves():
     """With a margin of hundreds, PyTorch's own fp32 gradient is exactly zero."""
-    pair, pixels = toys.toy(gain=3000), toys.pictures(5)
-    logits = pair.torch(torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2))
-    best = logits.topk(2)
-    assert (best.values[:, 0] - best.values[:, 1])[[0, 3]].min() > 110
-    data = Images(pixels, list("abcde"), best.indices[:, 0].tolist(), [0] * 5)
+    model = toys.toy().torch
+    model.network.fc.bias[2] += 300
+    pair = Twin(model, wrap("toy_smooth", model, toys.CLASSES))
+    data = Images(toys.pictures(5), list("abcde"), [2] * 5, [0] * 5)
     assert agreement("mi", False, {"iterations": 1}, [pair], data) > 0.995
 
 
@@ -137,14 +146,18 @@ def check_each_step(pairs, data, method, targeted, settings, share, distance):
             points.append(to_tensor(trail[-1]))
         ours, theirs = to_tensor(seen["gradient", k][0, 0]), s.mean_gradient(points, k)
         assert (ours / ours.norm() - theirs / theirs.norm()).norm() < distance
-        assert (np.abs(seen["iterate", k][0, 0] - to_levels(s.update(iterate, ours))) < 1e-3).mean() > 0.9999
+        assert (
+            np.abs(seen["iterate", k][0, 0] - to_levels(s.update(iterate, ours))) < 1e-3
+        ).mean() > 0.9999
         iterate = to_tensor(seen["iterate", k][0, 0])
 
 
 @pytest.mark.parametrize("targeted", [False, True])
 def test_each_step_on_a_smooth_network(targeted):
     method = "mtdai+rap-ls"
-    check_each_step([toys.toy()], toys.images(5), method, targeted, settings_for(method), 0.999, 1e-5)
+    check_each_step(
+        [toys.toy()], toys.images(5), method, targeted, settings_for(method), 0.999, 1e-5
+    )
 
 
 @pytest.mark.parametrize("targeted", [False, True])

@@ -82,7 +82,12 @@ def test_every_command_has_help_and_every_listed_method_runs(scene):
     methods = re.findall(r"(?m)^([\w-]+): ", rap("methods"))
     assert len(methods) >= 12
     for method in methods:
-        assert summary("bench", "--surrogate", "random:toy_relu", "--size", 8, "--method", method)["gradients"] > 0
+        assert (
+            summary("bench", "--surrogate", "random:toy_relu", "--size", 8, "--method", method)[
+                "gradients"
+            ]
+            > 0
+        )
 
 
 def test_bench_keeps_the_protocols_share_of_inner_gradients():
@@ -92,6 +97,8 @@ def test_bench_keeps_the_protocols_share_of_inner_gradients():
 
 def test_the_example_program_fools_its_surrogate(tmp_path):
     Image.fromarray(photographs(1, 200, 300)[0]).save(tmp_path / "cat.png")
-    output = subprocess.check_output([BUILD / "rap-example", tmp_path / "cat.png", "285", "779", tmp_path / "out.png"], text=True)
+    output = subprocess.check_output(
+        [BUILD / "rap-example", tmp_path / "cat.png", "285", "779", tmp_path / "out.png"], text=True
+    )
     assert "resnet18 sees class 779" in output
     assert Image.open(tmp_path / "out.png").size == (128, 128)

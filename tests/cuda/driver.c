@@ -2,7 +2,6 @@
  * loading has to succeed. The build adds the driver's other functions, which all refuse. */
 static char token;
 
-
 int cuLibraryLoadData(void **library)
 {
     *library = &token;

@@ -4,7 +4,8 @@
  *     rap-plan DEVICE.json kinds|all PRECISION MODEL SIZE
  *
  * "kinds" takes one layer of each kind. Each line gives a layer and, for each cuDNN route, its
- * plans: P for precompiled and J for compiled at run time. Exits with 1 if a plain route has none. */
+ * plans: P for precompiled and J for compiled at run time. Exits with 1 if a plain route has none.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -52,7 +53,8 @@ static bool plan_route(const rap_route *route, const rap_conv_shape *whole, rap_
     return ok;
 }
 
-static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes, rap_error *error)
+static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
+                     rap_error *error)
 {
     (void)lanes;
     for (const rap_step *step = steps; step < steps + count; step++) {
@@ -60,9 +62,10 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
         if (!rap_step_is_conv(step->kind) || !is_new(s))
             continue;
         printf("%s %s %dx%d/%d %dx%dx%dx%d->%d parts=%u", s.type == RAP_BF16 ? "bf16" : "fp32",
-               s.kind == RAP_STEP_CONV ? "conv" : "back", s.window.height, s.window.width, s.window.stride, s.n,
-               s.in.h, s.in.w, s.in.c, s.out.c, s.parts);
-        const bool ok = plan_route(&rap_routes[0], &s, error) && (!s.parts || plan_route(&rap_routes[1], &s, error));
+               s.kind == RAP_STEP_CONV ? "conv" : "back", s.window.height, s.window.width,
+               s.window.stride, s.n, s.in.h, s.in.w, s.in.c, s.out.c, s.parts);
+        const bool ok = plan_route(&rap_routes[0], &s, error) &&
+                        (!s.parts || plan_route(&rap_routes[1], &s, error));
         putchar('\n');
         fflush(stdout);
         if (!ok)
@@ -82,16 +85,19 @@ static void close_planner(rap_backend *backend)
     rap_pool_free(&((rap_host_device *)backend)->pool);
 }
 
-static bool describe_device(rap_dnn_scope *scope, rap_pool *pool, const char *path, rap_error *error)
+static bool describe_device(rap_dnn_scope *scope, rap_pool *pool, const char *path,
+                            rap_error *error)
 {
     size_t size = 0;
     const char *json = rap_file_read(pool, path, 1 << 20, &size, error);
     if (!json)
         return false;
     planner.cuda.properties = rap_dnn_create(scope, CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
-    rap_dnn_set(scope, planner.cuda.properties, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, (int64_t)size + 1, json);
+    rap_dnn_set(scope, planner.cuda.properties, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                CUDNN_TYPE_CHAR, (int64_t)size + 1, json);
     rap_dnn_finish(scope, planner.cuda.properties);
-    return scope->status == CUDNN_STATUS_SUCCESS || rap_fail(error, RAP_INPUT, "cuDNN rejects %s", path);
+    return scope->status == CUDNN_STATUS_SUCCESS ||
+           rap_fail(error, RAP_INPUT, "cuDNN rejects %s", path);
 }
 
 int main(int argc, char **argv)
@@ -100,9 +106,14 @@ int main(int argc, char **argv)
         fputs("usage: rap-plan DEVICE.json kinds|all PRECISION MODEL SIZE\n", stderr);
         return 2;
     }
-    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, supports, prepare, NULL, close_planner};
-    rap_host_device device = {.base = {.ops = &ops, .memory = (size_t)16 << 30, .batch_pixels = (size_t)132 * 42000,
-                                       .lanes = 1, .channel_multiple = 8, .has_bf16 = true}};
+    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, supports,
+                                        prepare,        NULL,          close_planner};
+    rap_host_device device = {.base = {.ops = &ops,
+                                       .memory = (size_t)16 << 30,
+                                       .batch_pixels = (size_t)132 * 42000,
+                                       .lanes = 1,
+                                       .channel_multiple = 8,
+                                       .has_bf16 = true}};
     planner.all = strcmp(argv[2], "all") == 0;
     const int size = (int)strtol(argv[5], NULL, 10);
     rap_error error = {0};
@@ -112,7 +123,8 @@ int main(int argc, char **argv)
     rap_model *model = rap_model_open(argv[4], NULL, &error);
     rap_attack *attack = NULL;
     if (settings && model && describe_device(&scope, &planner.cuda.pool, argv[1], &error) &&
-        rap_settings_set(settings, "precision", argv[3], &error) && rap_config_resolve(settings, &config, &error))
+        rap_settings_set(settings, "precision", argv[3], &error) &&
+        rap_config_resolve(settings, &config, &error))
         attack = rap_attack_create(&device.base, &config, &model, 1, size, size, NULL, &error);
     const bool ok = attack != NULL;
     if (!ok)

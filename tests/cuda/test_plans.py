@@ -19,7 +19,14 @@ BIAS, GATE = 1, 8
 def test_every_layer_has_plans(gpu, precision):
     device = Path(__file__).with_name(f"{gpu}-sxm.json")
     output = subprocess.check_output(
-        [BUILD / "tests" / "rap-plan", device, os.environ.get("RAP_PLAN", "kinds"), precision, "random:resnet50", "299"],
+        [
+            BUILD / "tests" / "rap-plan",
+            device,
+            os.environ.get("RAP_PLAN", "kinds"),
+            precision,
+            "random:resnet50",
+            "299",
+        ],
         env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests" / "driver")},
         text=True,
     )

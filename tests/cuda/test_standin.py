@@ -16,7 +16,11 @@ pytestmark = needs_cuda_build
 @pytest.fixture
 def gpu(tmp_path):
     """An environment with a stand-in GPU whose memory holds a few toy images."""
-    return {"RAP_CUDA_MODULE": STANDIN, "XDG_CACHE_HOME": tmp_path / "cache", "STANDIN_MEMORY": 1_600_000}
+    return {
+        "RAP_CUDA_MODULE": STANDIN,
+        "XDG_CACHE_HOME": tmp_path / "cache",
+        "STANDIN_MEMORY": 1_600_000,
+    }
 
 
 def reports(gpu):
@@ -26,7 +30,10 @@ def reports(gpu):
 
 
 def test_every_case_and_whole_attacks_match_the_reference_under_sanitizers(gpu):
-    environment = gpu | {"RAP_CUDA_MODULE": BUILD / "tests" / "librap-cuda-sanitized.so", "STANDIN_MEMORY": 8_000_000}
+    environment = gpu | {
+        "RAP_CUDA_MODULE": BUILD / "tests" / "librap-cuda-sanitized.so",
+        "STANDIN_MEMORY": 4_000_000,
+    }
     done = subprocess.run(
         [BUILD / "tests" / "rap-sanitized", "selftest", "--device", "cuda"],
         env=os.environ | {name: str(value) for name, value in environment.items()},
@@ -40,14 +47,36 @@ def test_every_case_and_whole_attacks_match_the_reference_under_sanitizers(gpu):
 
 @pytest.mark.parametrize("route", ["plain", "fused", "matmul"])
 def test_an_attack_matches_the_reference_on_each_route(scene, gpu, route):
-    options = ("--targeted", "--precision", "fp32", "--limit", 7, "--set", "rap.start=1", "--set", "rap.steps=2")
+    options = (
+        "--targeted",
+        "--precision",
+        "fp32",
+        "--limit",
+        7,
+        "--set",
+        "rap.start=1",
+        "--set",
+        "rap.steps=2",
+    )
     victims = ("--victims", scene.victim_folder)
     results = {}
     for device in ("cuda", "reference"):
-        command = scene.attack(*options, *victims, "--device", device, output=scene.folder / device, method="mtdi+rap-ls")
+        command = scene.attack(
+            *options,
+            *victims,
+            "--device",
+            device,
+            output=scene.folder / device,
+            method="mtdi+rap-ls",
+        )
         results[device] = summary(*command, env=gpu | {"STANDIN_FAVOUR": route})["victims"][0]
-    assert (read(scene.folder / "cuda", "adversarial") == read(scene.folder / "reference", "adversarial")).mean() > 0.99
-    assert results["cuda"]["mean_margin"] == pytest.approx(results["reference"]["mean_margin"], abs=0.01)
+    assert (
+        read(scene.folder / "cuda", "adversarial")
+        == read(scene.folder / "reference", "adversarial")
+    ).mean() > 0.99
+    assert results["cuda"]["mean_margin"] == pytest.approx(
+        results["reference"]["mean_margin"], abs=0.01
+    )
 
     # A route that computed something else would be dropped without a word, so it must have won.
     for chosen, layer, *candidates in reports(gpu):
@@ -74,7 +103,16 @@ def test_a_gpu_that_is_wrong_throughout_yields_no_result(scene, gpu):
 
 def test_stored_choices_give_the_same_bytes_for_any_batch(scene, gpu):
     def attack(name, *options, **more):
-        command = scene.attack("--device", "cuda", "--limit", 7, *options, output=scene.folder / name, method="mtdi", iterations=4)
+        command = scene.attack(
+            "--device",
+            "cuda",
+            "--limit",
+            7,
+            *options,
+            output=scene.folder / name,
+            method="mtdi",
+            iterations=4,
+        )
         rap(*command, env=gpu | more)
         return read(scene.folder / name, "adversarial")
 
@@ -90,7 +128,14 @@ def test_stored_choices_give_the_same_bytes_for_any_batch(scene, gpu):
 def test_the_loop_neither_copies_nor_waits(scene, gpu):
     counts = []
     for iterations in (1, 3, 6):
-        command = scene.attack("--device", "cuda", "--limit", 2, output=scene.folder / str(iterations), iterations=iterations)
+        command = scene.attack(
+            "--device",
+            "cuda",
+            "--limit",
+            2,
+            output=scene.folder / str(iterations),
+            iterations=iterations,
+        )
         rap(*command, env=gpu | {"STANDIN_COUNTS": scene.folder / "counts"})
         counts.append(json.loads((scene.folder / "counts").read_text()))
     _, short, long = counts
@@ -101,11 +146,21 @@ def test_the_loop_neither_copies_nor_waits(scene, gpu):
 def test_the_batch_fits_the_memory(scene, gpu):
     sizes = []
     for memory in (400_000, 4_000_000):
-        command = scene.attack("--device", "cuda", "--limit", 1, output=scene.folder / str(memory), method="i", iterations=1)
+        command = scene.attack(
+            "--device",
+            "cuda",
+            "--limit",
+            1,
+            output=scene.folder / str(memory),
+            method="i",
+            iterations=1,
+        )
         rap(*command, env=gpu | {"STANDIN_MEMORY": memory})
         sizes.append(config_of(scene.folder / str(memory))["micro_batch"])
     assert 1 <= sizes[0] < sizes[1]
-    assert "one image needs" in refusal(*scene.attack("--device", "cuda"), env=gpu | {"STANDIN_MEMORY": 9000}, status=1)
+    assert "one image needs" in refusal(
+        *scene.attack("--device", "cuda"), env=gpu | {"STANDIN_MEMORY": 9000}, status=1
+    )
 
 
 def test_a_gpu_that_is_not_there_is_named(scene, gpu):
@@ -114,4 +169,7 @@ def test_a_gpu_that_is_not_there_is_named(scene, gpu):
 
 def test_the_real_module_loads_and_finds_no_gpu(scene):
     done = run(*scene.attack("--device", "cuda"), env={"CUDA_VISIBLE_DEVICES": ""})
-    assert (done.returncode, done.stderr) == (2, "rap: there is no CUDA GPU, or no driver for one\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "rap: there is no CUDA GPU, or no driver for one\n",
+    )

@@ -51,11 +51,15 @@ def test_photographs_are_turned_upright(scene, orientation):
     assert np.array_equal(as_read(scene, scene.folder / "a.jpg"), expected)
 
 
-@pytest.mark.parametrize(("height", "width", "size"), [(299, 299, 224), (299, 299, 128), (31, 200, 64), (2, 1, 9)])
+@pytest.mark.parametrize(
+    ("height", "width", "size"), [(299, 299, 224), (299, 299, 128), (31, 200, 64), (2, 1, 9)]
+)
 def test_resizing_is_pillows(scene, height, width, size):
     image = picture(height, width)
     image.save(scene.folder / "a.png")
-    assert np.array_equal(as_read(scene, scene.folder / "a.png", "--size", size), image.resize((size, size)))
+    assert np.array_equal(
+        as_read(scene, scene.folder / "a.png", "--size", size), image.resize((size, size))
+    )
 
 
 def truncate_as(format):
@@ -97,5 +101,8 @@ def test_a_folder_without_labels_takes_the_surrogates_predictions(scene):
     rap(*scene.attack("--limit", 4, data=scene.data / "images"))
     order = [0, 1, 10, 11]
     assert read(scene.output, "id").tolist() == [f"image-{i}".encode() for i in order]
-    assert read(scene.output, "label").tolist() == toys.logits(scene.surrogate, scene.images.pixels[order]).argmax(1).tolist()
+    assert (
+        read(scene.output, "label").tolist()
+        == toys.logits(scene.surrogate, scene.images.pixels[order]).argmax(1).tolist()
+    )
     assert config_of(scene.output)["data"]["labels"] == "the surrogate's clean predictions"

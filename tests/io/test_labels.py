@@ -7,8 +7,8 @@ import pytest
 
 import toys
 from command import rap, read, refusal, run
-from scene import Scene
 from librap import Images
+from scene import Scene
 
 SAME = {
     "CRLF": lambda t: t.replace("\n", "\r\n"),
@@ -16,7 +16,9 @@ SAME = {
     "BOM": lambda t: "\ufeff" + t,
     "semicolons": lambda t: t.replace(",", ";"),
     "tabs": lambda t: t.replace(",", "\t"),
-    "upper-case header": lambda t: t.replace("ImageId,URL,TrueLabel,TargetClass", "IMAGE ID,URL,true_label,Target Class"),
+    "upper-case header": lambda t: t.replace(
+        "ImageId,URL,TrueLabel,TargetClass", "IMAGE ID,URL,true_label,Target Class"
+    ),
     "title": lambda t: 'My "best" images, 2026\n\nsep=,\n' + t,
     "empty rows": lambda t: t.replace("\n", "\n\n,,,,\n  \n"),
     "no last newline": lambda t: t.rstrip(),
@@ -61,8 +63,12 @@ def test_a_resaved_file_gives_the_same_labels(scene, variant):
 )
 def test_each_layout_has_its_own_base(scene, name, header, base):
     (scene.data / "images.csv").unlink()
-    rows = zip(scene.images.ids, scene.images.labels + base, scene.images.targets + base, strict=True)
-    (scene.data / name).write_text("\n".join([header, *(f"{i}.png,{label},{target}" for i, label, target in rows)]))
+    rows = zip(
+        scene.images.ids, scene.images.labels + base, scene.images.targets + base, strict=True
+    )
+    (scene.data / name).write_text(
+        "\n".join([header, *(f"{i}.png,{label},{target}" for i, label, target in rows)])
+    )
     rap(*scene.attack("--targeted", iterations=1))
     assert_labels(scene)
 
@@ -72,11 +78,15 @@ WRONG = {
     "has a header but no rows": lambda t: t.split("\n", 1)[0],
     "UTF-16": lambda t: t.encode("utf-16"),
     "two columns are named": lambda t: t.replace("Author", "TrueLabel"),
-    "line 4: the label 'cat' is not a class number": lambda t: t.replace("image-2,none,3", "image-2,none,cat"),
+    "line 4: the label 'cat' is not a class number": lambda t: t.replace(
+        "image-2,none,3", "image-2,none,cat"
+    ),
     "line 4: the label '2.5'": lambda t: t.replace("image-2,none,3", "image-2,none,2.5"),
     "line 4: the label '1,000'": lambda t: t.replace("image-2,none,3", 'image-2,none,"1,000"'),
     "line 4: the label is 0, but": lambda t: t.replace("image-2,none,3", "image-2,none,0"),
-    "line 4: the label 11 is not one of the model's classes, 1 to 10": lambda t: t.replace("image-2,none,3", "image-2,none,11"),
+    "line 4: the label 11 is not one of the model's classes, 1 to 10": lambda t: t.replace(
+        "image-2,none,3", "image-2,none,11"
+    ),
     "line 4 has no target": lambda t: t.replace("image-2,none,3,8", "image-2,none,3,"),
     "line 4 has 6 columns": lambda t: t.replace("image-2,none", "image-2,0,5"),
     "lines 4 and 5 both name the image image-2": lambda t: t.replace("image-3,", "image-2,"),
@@ -104,16 +114,22 @@ def test_two_label_files_are_ambiguous_until_one_is_named(scene):
 def test_named_files_each_need_a_row(scene):
     edit(scene, lambda t: t.replace("image-3,", "other,"))
     labels = ("--labels", scene.data / "images.csv")
-    assert "has no row for" in refusal(*scene.attack(*labels, data=scene.data / "images" / "image-3.png"))
+    assert "has no row for" in refusal(
+        *scene.attack(*labels, data=scene.data / "images" / "image-3.png")
+    )
     rap(*scene.attack(*labels, data=scene.data / "images" / "image-2.png"))
     assert read(scene.output, "label").tolist() == [2]
 
 
-@pytest.mark.parametrize(("shift", "cure"), [(0, None), (1, "subtracting 1"), (-1, "adding 1"), (4, "another order")])
+@pytest.mark.parametrize(
+    ("shift", "cure"), [(0, None), (1, "subtracting 1"), (-1, "adding 1"), (4, "another order")]
+)
 def test_labels_that_the_surrogate_contradicts_stop_the_run(tmp_path, shift, cure):
     surrogate, pixels = toys.toy("toy_relu"), toys.pictures(60)
     predictions = toys.logits(surrogate, pixels).argmax(1)
-    data = Images(pixels, [str(i) for i in range(60)], (predictions + shift) % toys.CLASSES, [0] * 60)
+    data = Images(
+        pixels, [str(i) for i in range(60)], (predictions + shift) % toys.CLASSES, [0] * 60
+    )
     scene = Scene(tmp_path, data, surrogate, surrogate)
     if cure:
         assert cure in refusal(*scene.attack())

@@ -10,7 +10,9 @@ from parity import distance, measure, torch_gradient
 from zoo import photographs, twin
 
 
-@pytest.mark.parametrize(("name", "size"), [("resnet18", 224), ("resnet18", 299), ("resnet50", 330)])
+@pytest.mark.parametrize(
+    ("name", "size"), [("resnet18", 224), ("resnet18", 299), ("resnet50", 330)]
+)
 def test_pretrained(name, size):
     errors = measure(twin(name), photographs(2, size, size), "cpu")
     assert errors.logits < 1e-5
@@ -27,7 +29,10 @@ def test_random_weights_at_odd_sizes(name, size):
     logits, gradient = Classifier([pair.rap], *size, {"device": "cpu"}).gradient(pixels, weights)
     exact_logits, exact = torch_gradient(pair.torch, pixels, weights, torch.float64)
     assert distance(logits, exact_logits) < 1e-5
-    assert np.median([distance(ours, theirs) for ours, theirs in zip(gradient, exact, strict=True)]) < 1e-4
+    assert (
+        np.median([distance(ours, theirs) for ours, theirs in zip(gradient, exact, strict=True)])
+        < 1e-4
+    )
 
 
 @pytest.mark.parametrize("device", ["cpu", "reference"])

@@ -19,7 +19,14 @@ def command_line(*arguments):
 
 def run(*arguments, env=None, **options):
     environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
-    return subprocess.run(command_line(*arguments), capture_output=True, text=True, env=environment, check=False, **options)
+    return subprocess.run(
+        command_line(*arguments),
+        capture_output=True,
+        text=True,
+        env=environment,
+        check=False,
+        **options,
+    )
 
 
 def rap(*arguments, **options):

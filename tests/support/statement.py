@@ -53,7 +53,11 @@ class Statement:
         logits = torch.stack([model(image)[0] for model in self.models]).mean(0)
         # log sum exp(z) - z[goal], in a form that keeps its gradient on a confident image.
         others = torch.cat([logits[: self.goal], logits[self.goal + 1 :]]).logsumexp(0)
-        objective = functional.softplus(others - logits[self.goal], threshold=700) if loss == "ce" else -logits[self.goal]
+        objective = (
+            functional.softplus(others - logits[self.goal], threshold=700)
+            if loss == "ce"
+            else -logits[self.goal]
+        )
         return torch.autograd.grad(-objective if self.targeted else objective, point)[0]
 
     def mixed(self, iterate, k, i):
@@ -61,7 +65,9 @@ class Statement:
             return iterate
         others = np.flatnonzero(self.data.labels != self.data.labels[self.index])
         partner = others[below(philox(self.key, Stream.PARTNER, k, i)[0], len(others))]
-        return (iterate + self.settings.get("admix.weight", 0.2) * to_tensor(self.data.pixels[partner])).clamp(0, 1)
+        return (
+            iterate + self.settings.get("admix.weight", 0.2) * to_tensor(self.data.pixels[partner])
+        ).clamp(0, 1)
 
     def searches(self, k):
         return "rap" in self.stages and k >= self.settings.get("rap.start", 0)
@@ -70,8 +76,12 @@ class Statement:
         if not self.searches(k) or self.settings.get("rap.init") == "zero":
             return centre
         height, width = centre.shape[2:]
-        words = philox(self.key, Stream.JITTER, k, i, np.arange(height * width).reshape(height, width))
-        return (centre + self.radius * to_tensor(255 * (2 * uniform(words[..., :3]) - 1))).clamp(0, 1)
+        words = philox(
+            self.key, Stream.JITTER, k, i, np.arange(height * width).reshape(height, width)
+        )
+        return (centre + self.radius * to_tensor(255 * (2 * uniform(words[..., :3]) - 1))).clamp(
+            0, 1
+        )
 
     def inner_step(self, point, centre):
         size = self.settings.get("rap.step", self.radius / self.inner_steps)
@@ -79,18 +89,29 @@ class Statement:
         return (point - size * self.gradient(point, "ce").sign()).clamp(low, high)
 
     def diversified(self, image, k, copy):
-        if "di" not in self.stages or not coin(self.seed, k, copy, self.settings.get("di.probability", 0.7)):
+        if "di" not in self.stages or not coin(
+            self.seed, k, copy, self.settings.get("di.probability", 0.7)
+        ):
             return image
         words = philox(self.key, Stream.PLACEMENT, k, copy)
         canvas = [side * 330 // 299 for side in image.shape[2:]]
-        size = [side + below(words[0], c - side) for side, c in zip(image.shape[2:], canvas, strict=True)]
+        size = [
+            side + below(words[0], c - side)
+            for side, c in zip(image.shape[2:], canvas, strict=True)
+        ]
         spare = [c - s for c, s in zip(canvas, size, strict=True)]
         top, left = below(words[1], spare[0]), below(words[2], spare[1])
-        return functional.pad(functional.interpolate(image, size), (left, spare[1] - left, top, spare[0] - top))
+        return functional.pad(
+            functional.interpolate(image, size), (left, spare[1] - left, top, spare[0] - top)
+        )
 
     def mean_gradient(self, points, k):
         gradients = [
-            self.gradient(point, self.loss, lambda u, j=j, copy=i * self.scales + j: self.diversified(u / 2**j, k, copy))
+            self.gradient(
+                point,
+                self.loss,
+                lambda u, j=j, copy=i * self.scales + j: self.diversified(u / 2**j, k, copy),
+            )
             for i, point in enumerate(points)
             for j in range(self.scales)
         ]
@@ -101,11 +122,19 @@ class Statement:
             size = self.settings.get("ti.size", 5)
             taps = torch.exp(-(torch.linspace(-3, 3, size, dtype=torch.float64) ** 2) / 2)
             kernel = torch.outer(taps, taps) / taps.sum() ** 2
-            gradient = functional.conv2d(gradient, kernel.expand(3, 1, size, size), padding=size // 2, groups=3)
+            gradient = functional.conv2d(
+                gradient, kernel.expand(3, 1, size, size), padding=size // 2, groups=3
+            )
         if "mi" in self.stages:
-            self.momentum = gradient = self.settings.get("mi.decay", 1) * self.momentum + gradient / gradient.abs().mean()
+            self.momentum = gradient = (
+                self.settings.get("mi.decay", 1) * self.momentum + gradient / gradient.abs().mean()
+            )
         size = self.eps if "fgsm" in self.stages else self.settings.get("step", 2 / 255)
-        return (iterate + size * gradient.sign()).clamp(self.clean - self.eps, self.clean + self.eps).clamp(0, 1)
+        return (
+            (iterate + size * gradient.sign())
+            .clamp(self.clean - self.eps, self.clean + self.eps)
+            .clamp(0, 1)
+        )
 
     def run(self):
         """The whole trajectory's final bytes."""

@@ -38,20 +38,24 @@ class Toy(nn.Module):
         return self.fc(self.activate(self.mix(x) + x).mean((2, 3)))
 
 
-def toy(architecture="toy_smooth", seed=0, gain=10.0, classes=CLASSES):
-    """The gain sets the logits' spread, and so how unequal the cross-entropy's weights are."""
+def toy(architecture="toy_smooth", seed=0, classes=CLASSES):
+    """Its logits are centred and spread out, so that different images get different classes."""
     network = Toy(architecture == "toy_smooth", classes)
     randomise(network, seed)
-    with torch.no_grad():
-        network.fc.weight *= gain
     model = Normalised(network, MEAN, STD)
+    sample = model(as_input(pictures(40, seed=99)))
+    network.fc.weight *= 3 / sample.std(0)[:, None]
+    network.fc.bias -= model(as_input(pictures(40, seed=99))).mean(0)
     return Twin(model, wrap(architecture, model, classes))
 
 
 def save_model(folder, architecture, model, classes=CLASSES, dtype=torch.float32):
     folder.mkdir(parents=True, exist_ok=True)
     state = model.network.state_dict()
-    save_file({k: v.to(dtype) if v.is_floating_point() else v for k, v in state.items()}, folder / "model.safetensors")
+    save_file(
+        {k: v.to(dtype) if v.is_floating_point() else v for k, v in state.items()},
+        folder / "model.safetensors",
+    )
     preprocessing = {"mean": model.mean, "std": model.std, "input_size": [3, 32, 32]}
     config = {"architecture": architecture, "num_classes": classes, "pretrained_cfg": preprocessing}
     (folder / "config.json").write_text(json.dumps(config))
@@ -63,7 +67,9 @@ def pictures(count, height=32, width=32, seed=0):
     generator = np.random.default_rng(seed)
     coarse = generator.integers(0, 256, (count, 4, 4, 3), np.uint8)
     smooth = np.stack([np.asarray(Image.fromarray(c).resize((width, height))) for c in coarse])
-    return np.clip(1.4 * smooth - 50 + generator.normal(0, 12, smooth.shape), 0, 255).astype(np.uint8)
+    return np.clip(1.4 * smooth - 50 + generator.normal(0, 12, smooth.shape), 0, 255).astype(
+        np.uint8
+    )
 
 
 def images(count, height=32, width=32):
@@ -76,7 +82,9 @@ def save_dataset(folder, data):
     """In the NIPS 2017 layout, with the rows in the given order, which is not that of the names."""
     (folder / "images").mkdir(parents=True)
     rows = ["ImageId,URL,TrueLabel,TargetClass,Author"]
-    for name, pixels, label, target in zip(data.ids, data.pixels, data.labels, data.targets, strict=True):
+    for name, pixels, label, target in zip(
+        data.ids, data.pixels, data.labels, data.targets, strict=True
+    ):
         Image.fromarray(pixels).save(folder / "images" / f"{name}.png")
         rows.append(f'{name},none,{label + 1},{target + 1},"Doe, J."')
     (folder / "images.csv").write_text("\n".join(rows) + "\n")
@@ -85,4 +93,8 @@ def save_dataset(folder, data):
 
 def logits(pair, pixels):
     """PyTorch's, for bytes."""
-    return pair.torch(torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
+    return pair.torch(as_input(pixels)).numpy()
+
+
+def as_input(pixels):
+    return torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2)

@@ -19,22 +19,40 @@ from scene import Scene
 def test_the_file_has_the_documented_layout(scene):
     rap(*scene.attack("--targeted", "--eps", "8/255", "--victims", scene.victim_folder))
     with h5py.File(scene.output) as result:
-        layout = {name: (result[name].dtype, result[name].shape) for name in ("adversarial", "clean", "label", "target")}
-        assert layout == dict.fromkeys(("adversarial", "clean"), (np.uint8, (12, 32, 32, 3))) | dict.fromkeys(("label", "target"), (np.int32, (12,)))
+        layout = {
+            name: (result[name].dtype, result[name].shape)
+            for name in ("adversarial", "clean", "label", "target")
+        }
+        assert layout == dict.fromkeys(
+            ("adversarial", "clean"), (np.uint8, (12, 32, 32, 3))
+        ) | dict.fromkeys(("label", "target"), (np.int32, (12,)))
         assert result["id"].asstr()[:].tolist() == scene.images.ids
         assert result.attrs["format_version"] == 1
         assert result["victims/0"].attrs["name"] == str(scene.victim_folder)
-        assert set(result["victims/0"]) == {"prediction", "clean_prediction", "margin", "clean_margin"}
+        assert set(result["victims/0"]) == {
+            "prediction",
+            "clean_prediction",
+            "margin",
+            "clean_margin",
+        }
     config = config_of(scene.output)
-    assert config["settings"].items() >= {"eps": 8 / 255, "loss": "logit", "rap.step": 2 / 255, "ti.size": 5}.items()
-    assert config["surrogates"][0]["sha256"] == hashlib.sha256((scene.surrogate_folder / "model.safetensors").read_bytes()).hexdigest()
+    assert (
+        config["settings"].items()
+        >= {"eps": 8 / 255, "loss": "logit", "rap.step": 2 / 255, "ti.size": 5}.items()
+    )
+    assert (
+        config["surrogates"][0]["sha256"]
+        == hashlib.sha256((scene.surrogate_folder / "model.safetensors").read_bytes()).hexdigest()
+    )
     assert config["precision"] in ("bf16", "fp32")
     assert not scene.parts.exists()
 
 
 def test_the_command_gives_the_librarys_bytes_whatever_the_limit(scene):
     rap(*scene.attack("--limit", 3, method="mtdai+rap"))
-    expected = Attack([scene.surrogate.rap], scene.images, {"method": "mtdai+rap", "iterations": 3}).run(scene.images)
+    expected = Attack(
+        [scene.surrogate.rap], scene.images, {"method": "mtdai+rap", "iterations": 3}
+    ).run(scene.images)
     assert np.array_equal(read(scene.output, "adversarial"), expected[:3])
     with h5py.File(scene.output) as result:
         assert "target" not in result
@@ -45,11 +63,25 @@ def test_scores_are_pytorchs_on_the_stored_bytes(tmp_path, targeted):
     model, pixels = toys.toy("toy_relu"), toys.pictures(18)
     ranking = np.argsort(-toys.logits(model, pixels))
     labels = np.where(np.arange(18) % 3, ranking[:, 0], ranking[:, 2])
-    scene = Scene(tmp_path, Images(pixels, [str(i) for i in range(18)], labels, ranking[:, 1]), model, toys.toy())
-    options = ("--eps", "3/255", "--victims", scene.surrogate_folder, *(["--targeted"] if targeted else []))
+    scene = Scene(
+        tmp_path,
+        Images(pixels, [str(i) for i in range(18)], labels, ranking[:, 1]),
+        model,
+        toys.toy(),
+    )
+    options = (
+        "--eps",
+        "1/255",
+        "--victims",
+        scene.surrogate_folder,
+        *(["--targeted"] if targeted else []),
+    )
     (scores,) = summary(*scene.attack(*options, method="i"))["victims"]
 
-    logits, goals = toys.logits(model, read(scene.output, "adversarial")), scene.images.targets if targeted else labels
+    logits, goals = (
+        toys.logits(model, read(scene.output, "adversarial")),
+        scene.images.targets if targeted else labels,
+    )
     rivals = np.where(np.arange(toys.CLASSES) == goals[:, None], -np.inf, logits).max(1)
     margins = logits[np.arange(18), goals] - rivals
     success, correct = (logits.argmax(1) == goals) == targeted, ranking[:, 0] == labels
@@ -73,7 +105,11 @@ def test_targets_can_be_chosen(scene):
     assert set(read(scene.output, "target")) == {7}
     targets = []
     for seed in range(8):
-        rap(*scene.attack("--target", "random", "--seed", seed, output=scene.folder / str(seed), iterations=1))
+        rap(
+            *scene.attack(
+                "--target", "random", "--seed", seed, output=scene.folder / str(seed), iterations=1
+            )
+        )
         targets.append(read(scene.folder / str(seed), "target"))
     assert (np.array(targets) != scene.images.labels).all()
     assert set(np.ravel(targets)) == set(range(toys.CLASSES))
@@ -84,16 +120,22 @@ def test_a_new_victim_is_added_without_touching_the_old_file(scene):
     (scene.folder / "old").hardlink_to(scene.output)
     before = scene.output.read_bytes()
     (scene.folder / "link.h5").symlink_to(scene.output)
-    added = summary("eval", scene.folder / "link.h5", "--victims", scene.surrogate_folder)["victims"]
+    added = summary("eval", scene.folder / "link.h5", "--victims", scene.surrogate_folder)[
+        "victims"
+    ]
     assert summary("eval", scene.output)["victims"] == first + added
     assert (scene.folder / "old").read_bytes() == before
-    assert np.array_equal(read(scene.output, "adversarial"), read(scene.folder / "old", "adversarial"))
+    assert np.array_equal(
+        read(scene.output, "adversarial"), read(scene.folder / "old", "adversarial")
+    )
 
 
 def test_other_weights_under_a_stored_name_are_refused(scene):
     rap(*scene.attack("--victims", scene.victim_folder))
     toys.save_model(scene.victim_folder, "toy_smooth", toys.toy(seed=5).torch)
-    assert "other weights under the name" in refusal("eval", scene.output, "--victims", scene.victim_folder)
+    assert "other weights under the name" in refusal(
+        "eval", scene.output, "--victims", scene.victim_folder
+    )
 
 
 def test_an_export_is_lossless_and_scores_as_the_run(scene):
@@ -102,9 +144,15 @@ def test_an_export_is_lossless_and_scores_as_the_run(scene):
     rap("export", scene.output, "-o", folder)
     exported = [np.asarray(Image.open(folder / f"{name}.png")) for name in scene.images.ids]
     assert np.array_equal(exported, read(scene.output, "adversarial"))
-    assert summary("eval", folder, "--clean", scene.data, "--targeted", *victims)["victims"] == ours["victims"]
+    assert (
+        summary("eval", folder, "--clean", scene.data, "--targeted", *victims)["victims"]
+        == ours["victims"]
+    )
     alone = summary("eval", folder, "--targeted", *victims)["victims"][0]
-    assert (alone["clean_accuracy"], alone["mean_margin"]) == (None, ours["victims"][0]["mean_margin"])
+    assert (alone["clean_accuracy"], alone["mean_margin"]) == (
+        None,
+        ours["victims"][0]["mean_margin"],
+    )
     assert "is not empty" in refusal("export", scene.output, "-o", scene.data / "images")
 
 
@@ -114,8 +162,13 @@ def test_a_folder_is_joined_with_the_clean_images_by_name(scene):
     for i in (10, 3):
         shutil.copy(scene.data / "images" / f"image-{i}.png", folder)
     assert "has no labels" in refusal("eval", folder, "--victims", scene.victim_folder)
-    rows = summary("eval", folder, "--clean", scene.data, "--victims", scene.victim_folder, "--per-image")["victims"][0]["images"]
-    assert [(r["id"], r["label"], r["margin"] - r["clean_margin"]) for r in rows] == [("image-10", 2, 0), ("image-3", 3, 0)]
+    rows = summary(
+        "eval", folder, "--clean", scene.data, "--victims", scene.victim_folder, "--per-image"
+    )["victims"][0]["images"]
+    assert [(r["id"], r["label"], r["margin"] - r["clean_margin"]) for r in rows] == [
+        ("image-10", 2, 0),
+        ("image-3", 3, 0),
+    ]
 
 
 def test_odd_names_stay_text_in_an_export(scene):
@@ -128,7 +181,9 @@ def test_odd_names_stay_text_in_an_export(scene):
     with open(scene.folder / "out" / "labels.csv", encoding="utf-8") as file:
         cells = [row["filename"] for row in csv.DictReader(file)]
     assert all(cell[0] not in "=+-@" and (scene.folder / "out" / cell).exists() for cell in cells)
-    rows = summary("eval", scene.folder / "out", "--victims", scene.victim_folder, "--per-image")["victims"][0]["images"]
+    rows = summary("eval", scene.folder / "out", "--victims", scene.victim_folder, "--per-image")[
+        "victims"
+    ][0]["images"]
     assert [row["id"] for row in rows] == sorted(names)
 
 
@@ -136,7 +191,9 @@ def test_the_picture_shows_clean_perturbation_and_adversarial(scene):
     rap(*scene.attack("--limit", 2))
     rap("export", scene.output, "-o", scene.folder / "picture.png")
     row = np.asarray(Image.open(scene.folder / "picture.png"))[36:].astype(int)
-    clean, adversarial = (read(scene.output, name)[1].astype(int) for name in ("clean", "adversarial"))
+    clean, adversarial = (
+        read(scene.output, name)[1].astype(int) for name in ("clean", "adversarial")
+    )
     assert np.array_equal(row[:, :32], clean)
     assert np.array_equal(np.sign(row[:, 36:68] - 128), np.sign(adversarial - clean))
     assert np.array_equal(row[:, 72:], adversarial)
@@ -145,7 +202,10 @@ def test_the_picture_shows_clean_perturbation_and_adversarial(scene):
 
 def test_a_damaged_or_foreign_result_is_refused(scene):
     rap(*scene.attack())
-    whole, score = scene.output.read_bytes(), ("eval", scene.output, "--victims", scene.victim_folder)
+    whole, score = (
+        scene.output.read_bytes(),
+        ("eval", scene.output, "--victims", scene.victim_folder),
+    )
     at = whole.index(read(scene.output, "adversarial")[5].tobytes())
     scene.output.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
     assert "its images are damaged" in refusal(*score)

@@ -1,5 +1,6 @@
 """Kills, full disks and clashes lose nothing."""
 
+import os
 import random
 import resource
 import shutil
@@ -15,15 +16,22 @@ from command import command_line, config_of, rap, read, refusal, run
 
 
 def slow(scene, *options, output=None):
-    return scene.attack("--victims", scene.victim_folder, *options, output=output, method="mtdai+rap", iterations=12)
+    return scene.attack(
+        "--victims", scene.victim_folder, *options, output=output, method="mtdai+rap", iterations=12
+    )
 
 
 def units(scene):
-    return {path.name: path.stat().st_ino for path in scene.parts.glob("*.h5")}
+    try:
+        return {e.name: e.inode() for e in os.scandir(scene.parts) if e.name.endswith(".h5")}
+    except FileNotFoundError:
+        return {}
 
 
 def start(command):
-    return subprocess.Popen(command_line(*command), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command_line(*command), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
 
 
 def start_until_a_new_unit(scene, command):
@@ -66,7 +74,10 @@ def test_ctrl_c_says_how_to_go_on_and_a_second_process_is_kept_out(scene):
     assert "run.h5.parts was made with seed = 0, not 1" in refusal(*command, "--seed", 1)
     assert units(scene) == done
     assert f"resuming: {len(done)} of 12" in run(*command, env={"OMP_NUM_THREADS": 5}).stderr
-    assert config_of(scene.output)["also_computed_on"][0]["device"] != config_of(scene.output)["device"]
+    assert (
+        config_of(scene.output)["also_computed_on"][0]["device"]
+        != config_of(scene.output)["device"]
+    )
 
 
 def size_limit(size):
@@ -79,15 +90,19 @@ def test_a_disk_that_fills_at_any_stage_loses_no_finished_work(scene):
     rap(*scene.attack("--batch", 2, output=scene.folder / "alone.h5"))
     unscored = (scene.folder / "alone.h5").stat().st_size
 
-    assert "File too large" in refusal(*command, status=1, **size_limit(5000))
-    assert not scene.parts.exists()
-    assert "File too large" in refusal(*command, status=1, **size_limit(unscored - 1))
-    assert len(units(scene)) == 6
-    assert not scene.output.exists()
-    for size in (unscored, 5000):
+    for size in range(0, 26000, 1300):
+        assert "File too large" in refusal(*command, status=1, **size_limit(size))
+        assert not scene.parts.exists()
+    for size in range(unscored - 1, 40000, -5000):
+        assert "File too large" in refusal(*command, status=1, **size_limit(size))
+        assert len(units(scene)) == 6
+        assert not scene.output.exists()
+    for size in (unscored, 5000, unscored + 1500, unscored + 3000):
         assert "File too large" in refusal(*command, status=1, **size_limit(size))
         assert scene.output.read_bytes() == (scene.folder / "alone.h5").read_bytes()
-    assert "File too large" in refusal("export", scene.output, "-o", scene.folder / "out", status=1, **size_limit(1000))
+    assert "File too large" in refusal(
+        "export", scene.output, "-o", scene.folder / "out", status=1, **size_limit(1000)
+    )
     assert list((scene.folder / "out").iterdir()) == []
     rap(*command)
     assert len(read(scene.output, "victims/0/margin")) == 12

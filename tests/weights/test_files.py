@@ -15,7 +15,9 @@ from librap import Classifier, Model, RapError
 
 
 def logits(model):
-    return Classifier([model], 32, 32, {"device": "reference"}, gradients=False).logits(toys.pictures(2))
+    return Classifier([model], 32, 32, {"device": "reference"}, gradients=False).logits(
+        toys.pictures(2)
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
@@ -25,7 +27,7 @@ def test_each_number_format_gives_pytorchs_logits(tmp_path, dtype):
     model.network.stem[1].weight[0] *= 5e4
     toys.save_model(tmp_path, "toy_smooth", model, dtype=dtype)
     model.network.to(dtype).float()
-    expected = model(torch.tensor(toys.pictures(2) / 255, dtype=torch.float32).permute(0, 3, 1, 2))
+    expected = model(toys.as_input(toys.pictures(2)))
     np.testing.assert_allclose(logits(Model.open(tmp_path)), expected, rtol=1e-4, atol=1e-4)
 
 
@@ -41,7 +43,11 @@ def rewrite(path, change, padding=0):
 
 def test_tensors_need_not_be_aligned(scene):
     expected = logits(Model.open(scene.victim_folder))
-    rewrite(scene.victim_folder / "model.safetensors", lambda h: h.update(__metadata__={"a": "b"}), padding=1)
+    rewrite(
+        scene.victim_folder / "model.safetensors",
+        lambda h: h.update(__metadata__={"a": "b"}),
+        padding=1,
+    )
     assert np.array_equal(logits(Model.open(scene.victim_folder)), expected)
 
 
@@ -61,12 +67,20 @@ DAMAGE = {
     "not a safetensors file": lambda p: p.write_text("version https://git-lfs.github.com/spec/v1"),
     "bytes after its last tensor": lambda p: p.write_bytes(p.read_bytes() + b"x"),
     "overlap": lambda p: rewrite(p, lambda h: h.update(again=h["fc.bias"])),
-    "shape of 'fc.bias'": lambda p: rewrite(p, lambda h: h["fc.bias"].update(shape=[2**31 - 1] * 4)),
+    "shape of 'fc.bias'": lambda p: rewrite(
+        p, lambda h: h["fc.bias"].update(shape=[2**31 - 1] * 4)
+    ),
     "unsupported type F8": lambda p: rewrite(p, lambda h: h["fc.bias"].update(dtype="F8_E4M3")),
     "no tensor 'fc.bias'": edit_tensors(lambda t: t.pop("fc.bias")),
-    "'extra.weight' has no place": edit_tensors(lambda t: t.update({"extra.weight": torch.ones(2)})),
-    "'fc.weight' is 10x3, not 10x16": edit_tensors(lambda t: t.update({"fc.weight": torch.ones(10, 3)})),
-    "'mix.0.weight' holds a NaN": edit_tensors(lambda t: t["mix.0.weight"][3, 2, 1].fill_(float("nan"))),
+    "'extra.weight' has no place": edit_tensors(
+        lambda t: t.update({"extra.weight": torch.ones(2)})
+    ),
+    "'fc.weight' is 10x3, not 10x16": edit_tensors(
+        lambda t: t.update({"fc.weight": torch.ones(10, 3)})
+    ),
+    "'mix.0.weight' holds a NaN": edit_tensors(
+        lambda t: t["mix.0.weight"][3, 2, 1].fill_(float("nan"))
+    ),
     "negative variance": edit_tensors(lambda t: t["mix.1.running_var"].neg_()),
 }
 
@@ -105,7 +119,9 @@ def test_random_damage_to_the_header_is_refused_or_harmless(scene):
     refused = 0
     for _ in range(300):
         data = bytearray(whole)
-        data[draw.randrange(8 + struct.unpack("<Q", whole[:8])[0])] = draw.choice(b'0123456789-"[]{}, e')
+        data[draw.randrange(8 + struct.unpack("<Q", whole[:8])[0])] = draw.choice(
+            b'0123456789-"[]{}, e'
+        )
         path.write_bytes(data)
         try:
             assert np.array_equal(logits(Model.open(scene.victim_folder)), expected)

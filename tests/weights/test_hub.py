@@ -43,7 +43,15 @@ class Handler(BaseHTTPRequestHandler):
             tag = hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
             return self.reply(200, {"X-Repo-Commit": hub.commit, "ETag": f'W/"{tag}"'}, data)
         tag, location = hashlib.sha256(data).hexdigest(), f"{hub.address(hub.store)}/{name}"
-        return self.reply(302, {"X-Repo-Commit": hub.commit, "X-Linked-Etag": f'"{tag}"', "X-Linked-Size": len(data), "Location": location})
+        return self.reply(
+            302,
+            {
+                "X-Repo-Commit": hub.commit,
+                "X-Linked-Etag": f'"{tag}"',
+                "X-Linked-Size": len(data),
+                "Location": location,
+            },
+        )
 
     def send_file(self, hub, data):
         if hub.cut_once:
@@ -51,7 +59,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, {"Content-Length": len(data)}, data[:1000])
         if "Range" in self.headers and hub.honours_range:
             start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-            return self.reply(206, {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"}, data[start:])
+            return self.reply(
+                206, {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"}, data[start:]
+            )
         return self.reply(200, {}, data)
 
 
@@ -65,7 +75,11 @@ class Hub:
             server.hub = self
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         self.cache = scene.folder / "hf" / "hub"
-        self.env = {"HF_ENDPOINT": self.address(self.front) + "/", "HF_HOME": self.cache.parent, "no_proxy": "*"}
+        self.env = {
+            "HF_ENDPOINT": self.address(self.front) + "/",
+            "HF_HOME": self.cache.parent,
+            "no_proxy": "*",
+        }
         self.env |= {"HF_HUB_CACHE": "", "HF_HUB_OFFLINE": "", "HF_TOKEN": ""}
         self.scene = scene
 
@@ -73,10 +87,24 @@ class Hub:
         return f"http://127.0.0.1:{server.server_port}"
 
     def command(self, name="owner/toy"):
-        return ("attack", self.scene.data, "-o", self.scene.output, "--surrogate", name, "--method", "fgsm")
+        return (
+            "attack",
+            self.scene.data,
+            "-o",
+            self.scene.output,
+            "--surrogate",
+            name,
+            "--method",
+            "fgsm",
+        )
 
     def blob(self):
-        return self.cache / "models--owner--toy" / "blobs" / hashlib.sha256(self.files["model.safetensors"]).hexdigest()
+        return (
+            self.cache
+            / "models--owner--toy"
+            / "blobs"
+            / hashlib.sha256(self.files["model.safetensors"]).hexdigest()
+        )
 
 
 @pytest.fixture
@@ -91,7 +119,9 @@ def hub(scene):
 def test_a_download_lands_in_the_standard_cache_and_is_made_once(hub, scene):
     rap(*hub.command(), env=hub.env)
     for name, data in hub.files.items():
-        with open(hf_hub_download("owner/toy", name, cache_dir=hub.cache, local_files_only=True), "rb") as file:
+        with open(
+            hf_hub_download("owner/toy", name, cache_dir=hub.cache, local_files_only=True), "rb"
+        ) as file:
             assert file.read() == data
     assert config_of(scene.output)["surrogates"][0]["sha256"] == hub.blob().name
     hub.requests.clear()
@@ -103,14 +133,21 @@ def test_a_download_lands_in_the_standard_cache_and_is_made_once(hub, scene):
 def test_the_token_goes_to_the_hub_and_nowhere_else(hub, source):
     hub.cache.parent.mkdir()
     (hub.cache.parent / "token").write_text("from-file\n")
-    rap(*hub.command("old/name"), env=hub.env | {"HF_TOKEN": "from-variable" if source == "variable" else ""})
+    rap(
+        *hub.command("old/name"),
+        env=hub.env | {"HF_TOKEN": "from-variable" if source == "variable" else ""},
+    )
     sent = {(on_store, headers.get("Authorization")) for on_store, _, headers in hub.requests}
     assert sent == {(False, f"Bearer from-{source}"), (True, None)}
 
 
 @pytest.mark.parametrize("honours_range", [True, False])
 def test_a_broken_transfer_and_a_busy_hub_are_retried(hub, honours_range):
-    hub.cut_once, hub.honours_range, hub.statuses = True, honours_range, [503] if honours_range else []
+    hub.cut_once, hub.honours_range, hub.statuses = (
+        True,
+        honours_range,
+        [503] if honours_range else [],
+    )
     rap(*hub.command(), env=hub.env)
     assert any(headers.get("Range") == "bytes=1000-" for _, _, headers in hub.requests)
     assert hub.blob().read_bytes() == hub.served

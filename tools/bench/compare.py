@@ -24,7 +24,9 @@ class Peer:
     def __init__(self, variant: str, arguments: list[str]) -> None:
         command = [sys.executable, str(Path(__file__).with_name("peer.py")), variant, *arguments]
         environment = os.environ | ({} if variant == "eager" else TUNED_ALLOCATOR)
-        self.process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
 
     def attack(self) -> Result:
         assert self.process.stdin and self.process.stdout
@@ -49,9 +51,26 @@ def main() -> None:
     parser.add_argument("--single", action="store_true", help="both attack one image")
     a = parser.parse_args()
 
-    shared = ["--surrogate", a.surrogate, "--size", a.size, "--device", a.device, "--iterations", a.iterations]
+    shared = [
+        "--surrogate",
+        a.surrogate,
+        "--size",
+        a.size,
+        "--device",
+        a.device,
+        "--iterations",
+        a.iterations,
+    ]
     results: dict[str, list[Result]] = {name: [] for name in ("rap", *a.peers.split(","))}
-    bench = [str(BUILD / "rap"), "bench", "--json", "--targeted", "--precision", a.precision, *shared]
+    bench = [
+        str(BUILD / "rap"),
+        "bench",
+        "--json",
+        "--targeted",
+        "--precision",
+        a.precision,
+        *shared,
+    ]
     peers: dict[str, Peer] = {}
     for _ in range(a.rounds):
         ours = json.loads(subprocess.check_output(bench + (["--limit", "1"] if a.single else [])))
@@ -59,18 +78,26 @@ def main() -> None:
         for variant in a.peers.split(","):
             if variant not in peers:
                 batches = "1" if a.single else a.batches
-                peers[variant] = Peer(variant, [*shared, "--precision", ours["precision"], "--batches", batches])
+                peers[variant] = Peer(
+                    variant, [*shared, "--precision", ours["precision"], "--batches", batches]
+                )
             results[variant].append(peers[variant].attack())
     for peer in peers.values():
         peer.process.communicate()
 
     rates = {name: [r["gradients_per_second"] for r in rounds] for name, rounds in results.items()}
     first = results["rap"][0]
-    print(f"{a.surrogate} at {a.size} in {first['precision']}; {first['device']}; {first['libraries']}\n")
-    print("| Program | Images | Gradients/s (median) | Range | Peak host MB | rap is faster by |\n|---|---|---|---|---|---|")
+    print(
+        f"{a.surrogate} at {a.size} in {first['precision']}; {first['device']}; {first['libraries']}\n"
+    )
+    print(
+        "| Program | Images | Gradients/s (median) | Range | Peak host MB | rap is faster by |\n|---|---|---|---|---|---|"
+    )
     for name, rounds in results.items():
         title = name if name == "rap" else f"PyTorch {rounds[0]['version']}, {name}"
-        ratio = statistics.median(ours / theirs for ours, theirs in zip(rates["rap"], rates[name], strict=True))
+        ratio = statistics.median(
+            ours / theirs for ours, theirs in zip(rates["rap"], rates[name], strict=True)
+        )
         print(
             f"| {title} | {rounds[0]['images']} | {statistics.median(rates[name]):.1f} "
             f"| {min(rates[name]):.1f} to {max(rates[name]):.1f} | {rounds[-1]['peak_host_mb']:.0f} | {ratio:.2f}x |"

@@ -19,9 +19,13 @@ class Stream(IntEnum):
     TARGET = 5
 
 
-def philox(key: Key, stream: int, iteration: int, copy: int, index: ArrayLike = 0) -> NDArray[np.uint64]:
+def philox(
+    key: Key, stream: int, iteration: int, copy: int, index: ArrayLike = 0
+) -> NDArray[np.uint64]:
     """Four 32-bit words for each index, on the last axis."""
-    a, b, c, d = np.broadcast_arrays(*(np.asarray(v, np.uint64) for v in (index, copy, iteration, stream)))
+    a, b, c, d = np.broadcast_arrays(
+        *(np.asarray(v, np.uint64) for v in (index, copy, iteration, stream))
+    )
     for round_ in range(10):
         low, high = (key[0] + round_ * 0x9E3779B9) & MASK, (key[1] + round_ * 0xBB67AE85) & MASK
         first, second = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)

@@ -28,7 +28,12 @@ class _Error(c.Structure):
 
 
 class _Parameter(c.Structure):
-    _fields_ = (("name", c.c_char_p), ("values", c.c_void_p), ("rank", c.c_int), ("shape", c.c_int64 * 4))
+    _fields_ = (
+        ("name", c.c_char_p),
+        ("values", c.c_void_p),
+        ("rank", c.c_int),
+        ("shape", c.c_int64 * 4),
+    )
 
 
 class _Images(c.Structure):
@@ -59,7 +64,12 @@ _Observe = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(_Trace))
 
 
 class _Monitor(c.Structure):
-    _fields_ = (("progress", c.c_void_p), ("notice", c.c_void_p), ("observe", _Observe), ("context", c.c_void_p))
+    _fields_ = (
+        ("progress", c.c_void_p),
+        ("notice", c.c_void_p),
+        ("observe", _Observe),
+        ("context", c.c_void_p),
+    )
 
 
 @cache
@@ -106,13 +116,31 @@ class Model(_Object):
         return Model("rap_model_open", str(name).encode(), None)
 
     @staticmethod
-    def wrap(architecture: str, state: Mapping[str, Array], classes: int, mean: Sequence[float], std: Sequence[float]) -> "Model":
-        arrays = {name.encode(): np.ascontiguousarray(value, np.float32) for name, value in state.items()}
+    def wrap(
+        architecture: str,
+        state: Mapping[str, Array],
+        classes: int,
+        mean: Sequence[float],
+        std: Sequence[float],
+    ) -> "Model":
+        arrays = {
+            name.encode(): np.ascontiguousarray(value, np.float32) for name, value in state.items()
+        }
         parameters = (_Parameter * len(arrays))(
-            *(_Parameter(name, _pointer(a), a.ndim, (c.c_int64 * 4)(*a.shape)) for name, a in arrays.items())
+            *(
+                _Parameter(name, _pointer(a), a.ndim, (c.c_int64 * 4)(*a.shape))
+                for name, a in arrays.items()
+            )
         )
         triple = c.c_float * 3
-        arguments = (architecture.encode(), classes, triple(*mean), triple(*std), parameters, c.c_size_t(len(arrays)))
+        arguments = (
+            architecture.encode(),
+            classes,
+            triple(*mean),
+            triple(*std),
+            parameters,
+            c.c_size_t(len(arrays)),
+        )
         return Model("rap_model_wrap", *arguments, keep=arrays)
 
 
@@ -121,16 +149,37 @@ def _handles(models: Sequence[Model]) -> tuple[object, c.c_size_t]:
 
 
 class Classifier(_Object):
-    def __init__(self, models: Sequence[Model], height: int, width: int, settings: Settings, gradients: bool = True) -> None:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        height: int,
+        width: int,
+        settings: Settings,
+        gradients: bool = True,
+    ) -> None:
         chosen = _settings(settings)
-        super().__init__("classifier", "rap_classifier_new", chosen.handle, *_handles(models), height, width, gradients)
+        super().__init__(
+            "classifier",
+            "rap_classifier_new",
+            chosen.handle,
+            *_handles(models),
+            height,
+            width,
+            gradients,
+        )
         self.classes = models[0].classes
 
     def logits(self, pixels: Array) -> Array:
         """For bytes in [count][height][width][3] order."""
         pixels = np.ascontiguousarray(pixels, np.uint8)
         logits = np.empty((len(pixels), self.classes), np.float32)
-        _call("rap_classifier_logits", self.handle, c.c_size_t(len(pixels)), _pointer(pixels), _pointer(logits))
+        _call(
+            "rap_classifier_logits",
+            self.handle,
+            c.c_size_t(len(pixels)),
+            _pointer(pixels),
+            _pointer(logits),
+        )
         return logits
 
     def gradient(self, pixels: Array, weights: Array) -> tuple[Array, Array]:
@@ -143,12 +192,20 @@ class Classifier(_Object):
 
 
 class Images:
-    def __init__(self, pixels: Array, ids: Sequence[str], labels: Sequence[int], targets: Sequence[int]) -> None:
+    def __init__(
+        self, pixels: Array, ids: Sequence[str], labels: Sequence[int], targets: Sequence[int]
+    ) -> None:
         self.pixels = np.ascontiguousarray(pixels, np.uint8)
         self.ids = list(ids)
         self.labels, self.targets = np.array(labels, np.int32), np.array(targets, np.int32)
         names = (c.c_char_p * len(ids))(*(name.encode() for name in ids))
-        self.struct = _Images(*self.pixels.shape[:3], _pointer(self.pixels), names, _pointer(self.labels), _pointer(self.targets))
+        self.struct = _Images(
+            *self.pixels.shape[:3],
+            _pointer(self.pixels),
+            names,
+            _pointer(self.labels),
+            _pointer(self.targets),
+        )
 
 
 class Attack(_Object):
@@ -156,16 +213,36 @@ class Attack(_Object):
         """The partners also give the images' size."""
         chosen = _settings(settings)
         size = partners.pixels.shape[1:3]
-        super().__init__("attack", "rap_attack_new", chosen.handle, *_handles(models), *size, c.byref(partners.struct))
+        super().__init__(
+            "attack",
+            "rap_attack_new",
+            chosen.handle,
+            *_handles(models),
+            *size,
+            c.byref(partners.struct),
+        )
 
     def run(self, clean: Images, observer: Observer | None = None) -> Array:
         def observe(_context: object, pointer: Any) -> None:
             trace = pointer.contents
             values = np.ctypeslib.as_array(trace.values, (trace.count, *clean.pixels.shape[1:]))
             if observer:
-                observer(trace.name.decode(), trace.iteration, trace.mix, trace.step, trace.first, values.copy())
+                observer(
+                    trace.name.decode(),
+                    trace.iteration,
+                    trace.mix,
+                    trace.step,
+                    trace.first,
+                    values.copy(),
+                )
 
         monitor = _Monitor(observe=_Observe(observe)) if observer else _Monitor()
         adversarial = np.empty_like(clean.pixels)
-        _call("rap_attack_run", self.handle, c.byref(clean.struct), _pointer(adversarial), c.byref(monitor))
+        _call(
+            "rap_attack_run",
+            self.handle,
+            c.byref(clean.struct),
+            _pointer(adversarial),
+            c.byref(monitor),
+        )
         return adversarial

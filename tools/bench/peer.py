@@ -15,10 +15,11 @@ import time
 from collections.abc import Callable
 
 import torch
-from draws import coin
 from torch import Tensor
 from torch.fx.experimental.optimization import fuse
 from torch.nn import functional
+
+from draws import coin
 from zoo import torch_model
 
 EPS, STEP, INNER_STEPS = 16 / 255, 2 / 255, 8
@@ -30,7 +31,8 @@ def prepare(name: str, variant: str, precision: str, device: str) -> Network:
     if variant == "eager":
         return model
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    model.network = fuse(model.network).to(dtype=dtype, memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]
+    model.network = fuse(model.network).to(dtype).requires_grad_(False)
+    model.network.to(memory_format=torch.channels_last)
     if variant == "tuned":
         return model
     return torch.compile(model, mode="reduce-overhead" if device == "cuda" else None, dynamic=False)
@@ -41,21 +43,29 @@ def diversify(x: Tensor) -> Tensor:
     canvas = size * 330 // 299
     side = int(torch.randint(size, canvas, ()))
     top, left = torch.randint(canvas - side, (2,)).tolist()
-    return functional.pad(functional.interpolate(x, side), (left, canvas - side - left, top, canvas - side - top))
+    return functional.pad(
+        functional.interpolate(x, side), (left, canvas - side - left, top, canvas - side - top)
+    )
 
 
-def gradient(network: Network, x: Tensor, targets: Tensor, outer: bool, diverse: bool = False) -> Tensor:
+def gradient(
+    network: Network, x: Tensor, targets: Tensor, outer: bool, diverse: bool = False
+) -> Tensor:
     torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
     x = x.detach().requires_grad_()
     logits = network(diversify(x) if diverse else x)
-    objective = logits.gather(1, targets[:, None]).sum() if outer else -functional.cross_entropy(logits, targets, reduction="sum")
+    objective = (
+        logits.gather(1, targets[:, None]).sum()
+        if outer
+        else -functional.cross_entropy(logits, targets, reduction="sum")
+    )
     return torch.autograd.grad(objective, x)[0]
 
 
 def attack(network: Network, clean: Tensor, iterations: int) -> int:
     """Returns the number of gradients."""
     targets = torch.ones(len(clean), dtype=torch.long, device=clean.device)
-    taps = torch.exp(-torch.linspace(-3, 3, 5, device=clean.device) ** 2 / 2)
+    taps = torch.exp(-(torch.linspace(-3, 3, 5, device=clean.device) ** 2) / 2)
     blur = (torch.outer(taps, taps) / taps.sum() ** 2).expand(3, 1, 5, 5).contiguous()
     low, high = (clean - EPS).clamp_(min=0), (clean + EPS).clamp_(max=1)
     iterate, momentum, count = clean.clone(), torch.zeros_like(clean), 0
@@ -65,9 +75,16 @@ def attack(network: Network, clean: Tensor, iterations: int) -> int:
             near, far = (iterate - EPS).clamp_(min=0), (iterate + EPS).clamp_(max=1)
             point = torch.empty_like(iterate).uniform_(-EPS, EPS).add_(iterate).clamp_(0, 1)
             for _ in range(INNER_STEPS):
-                point.sub_(gradient(network, point, targets, outer=False).sign_(), alpha=STEP).clamp_(near, far)
+                point.sub_(
+                    gradient(network, point, targets, outer=False).sign_(), alpha=STEP
+                ).clamp_(near, far)
             count += INNER_STEPS
-        g = functional.conv2d(gradient(network, point, targets, outer=True, diverse=coin(0, k, 0, 0.7)), blur, padding=2, groups=3)
+        g = functional.conv2d(
+            gradient(network, point, targets, outer=True, diverse=coin(0, k, 0, 0.7)),
+            blur,
+            padding=2,
+            groups=3,
+        )
         momentum.addcdiv_(g, g.abs().mean((1, 2, 3), keepdim=True))
         iterate.add_(momentum.sign(), alpha=STEP).clamp_(low, high)
         count += 1
@@ -76,21 +93,29 @@ def attack(network: Network, clean: Tensor, iterations: int) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("variant", choices=("eager", "tuned", "compiled"))
     for name in ("surrogate", "precision", "device"):
         parser.add_argument(f"--{name}", required=True)
     for name in ("size", "iterations"):
         parser.add_argument(f"--{name}", type=int, required=True)
-    parser.add_argument("--batches", required=True, help="sizes to try; the fastest runs the attack")
+    parser.add_argument(
+        "--batches", required=True, help="sizes to try; the fastest runs the attack"
+    )
     a = parser.parse_args()
 
     torch.backends.cudnn.benchmark = True
+    if not torch.cuda.is_available():
+        a.device = "cpu"  # tools/gpu-check rehearses without a GPU
     network = prepare(a.surrogate, a.variant, a.precision, a.device)
     layout = torch.contiguous_format if a.variant == "eager" else torch.channels_last
 
     def images(count: int) -> Tensor:
-        return torch.rand(count, 3, a.size, a.size, device=a.device).contiguous(memory_format=layout)
+        return torch.rand(count, 3, a.size, a.size, device=a.device).contiguous(
+            memory_format=layout
+        )
 
     def seconds_per_gradient(count: int, diverse: bool = False) -> float:
         """The least of a few tries, of which the first also warm the libraries up."""
@@ -111,7 +136,17 @@ def main() -> None:
         count = attack(network, clean, a.iterations)
         rate = count / (time.perf_counter() - began)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-        print(json.dumps({"images": batch, "gradients_per_second": rate, "peak_host_mb": memory, "version": torch.__version__}), flush=True)
+        print(
+            json.dumps(
+                {
+                    "images": batch,
+                    "gradients_per_second": rate,
+                    "peak_host_mb": memory,
+                    "version": f"{torch.__version__} on {a.device}",
+                }
+            ),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -7,15 +7,18 @@ import argparse
 
 import h5py
 import numpy as np
-from librap import Array
 from scipy import stats
+
+from librap import Array
 
 
 def margins(path: str) -> tuple[list[bytes], dict[str, Array]]:
     """Each victim's margins, signed so that more is better for the attacker."""
     with h5py.File(path) as result:
         sign = 1 if "target" in result else -1
-        return list(result["id"]), {v.attrs["name"]: sign * v["margin"][:] for v in result["victims"].values()}
+        return list(result["id"]), {
+            v.attrs["name"]: sign * v["margin"][:] for v in result["victims"].values()
+        }
 
 
 def main() -> None:

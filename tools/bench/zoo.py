@@ -7,10 +7,11 @@ import numpy as np
 import torch
 import torchvision
 from huggingface_hub import hf_hub_download
-from librap import Array, Model
 from PIL import Image
 from safetensors.torch import load_file
 from torch import Tensor, nn
+
+from librap import Array, Model
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 PHOTOGRAPHS = (
@@ -52,7 +53,11 @@ def randomise(network: nn.Module, seed: int = 0) -> None:
                 nn.init.kaiming_normal_(module.weight, generator=generator)
                 if module.bias is not None:
                     module.bias.uniform_(-0.2, 0.2, generator=generator)
-            if isinstance(module, nn.BatchNorm2d) and module.running_mean is not None and module.running_var is not None:
+            if (
+                isinstance(module, nn.BatchNorm2d)
+                and module.running_mean is not None
+                and module.running_var is not None
+            ):
                 module.weight.uniform_(0.5, 0.9, generator=generator)
                 module.bias.uniform_(-0.2, 0.2, generator=generator)
                 module.running_mean.uniform_(-0.2, 0.2, generator=generator)
@@ -65,7 +70,9 @@ def torch_model(name: str) -> Normalised:
     if name.startswith("random:"):
         randomise(network)
     else:
-        network.load_state_dict(load_file(hf_hub_download(f"timm/{name}.tv_in1k", "model.safetensors")))
+        network.load_state_dict(
+            load_file(hf_hub_download(f"timm/{name}.tv_in1k", "model.safetensors"))
+        )
     return Normalised(network, *IMAGENET)
 
 
@@ -77,7 +84,9 @@ def wrap(architecture: str, model: Normalised, classes: int) -> Model:
 def twin(name: str) -> Twin:
     model = torch_model(name)
     random = name.startswith("random:")
-    return Twin(model, wrap(name.removeprefix("random:"), model, 1000) if random else Model.open(name))
+    return Twin(
+        model, wrap(name.removeprefix("random:"), model, 1000) if random else Model.open(name)
+    )
 
 
 def photographs(count: int, height: int, width: int) -> Array:
@@ -86,5 +95,8 @@ def photographs(count: int, height: int, width: int) -> Array:
         folder = files("skimage") / "data"
     except ModuleNotFoundError:
         return np.random.default_rng(0).integers(0, 256, (count, height, width, 3), np.uint8)
-    pictures = (Image.open(str(folder / name)).convert("RGB").resize((width, height)) for name in PHOTOGRAPHS[:count])
+    pictures = (
+        Image.open(str(folder / name)).convert("RGB").resize((width, height))
+        for name in PHOTOGRAPHS[:count]
+    )
     return np.stack([np.asarray(picture) for picture in pictures])

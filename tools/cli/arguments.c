@@ -5,7 +5,8 @@ static const rap_option own_options[] = {
      .help = "where to write; also -o"},
     {"set", RAP_TEXT, .placeholder = "KEY=VALUE", .uses = CLI_SET,
      .help = "a method's setting, such as rap.steps=6; see 'rap methods'"},
-    {"json", RAP_FLAG, offsetof(cli_arguments, json), .uses = CLI_JSON, .help = "print one JSON object"},
+    {"json", RAP_FLAG, offsetof(cli_arguments, json), .uses = CLI_JSON,
+     .help = "print one JSON object"},
     {"per-image", RAP_FLAG, offsetof(cli_arguments, per_image), .uses = CLI_PER_IMAGE,
      .help = "print each image's verdict too"},
     {"help", RAP_FLAG, offsetof(cli_arguments, help), .uses = ~0U, .help = "print this; also -h"},
@@ -25,7 +26,8 @@ static const char *prefix_of(const rap_option *option)
     return option->kind == RAP_FLAG && option->preset ? "--no-" : "--";
 }
 
-static const rap_option *find(const cli_command *command, const char *word, bool *own, rap_error *error)
+static const rap_option *find(const cli_command *command, const char *word, bool *own,
+                              rap_error *error)
 {
     rap_suggestion suggestion = {.word = word + strspn(word, "-")};
     bool elsewhere = false;
@@ -43,7 +45,8 @@ static const rap_option *find(const cli_command *command, const char *word, bool
     if (elsewhere)
         rap_error_set(error, RAP_INPUT, "'rap %s' does not take %s", command->name, word);
     else if (strchr(word, '.') && command->options & CLI_SET)
-        rap_error_set(error, RAP_INPUT, "unknown option %s; write --set %s=VALUE", word, suggestion.word);
+        rap_error_set(error, RAP_INPUT, "unknown option %s; write --set %s=VALUE", word,
+                      suggestion.word);
     else
         rap_error_set(error, RAP_INPUT, "unknown option %s%s", word, suggestion.hint);
     return NULL;
@@ -53,11 +56,13 @@ static bool set_once(cli_arguments *arguments, const char *key, const char *valu
 {
     const char *before = rap_settings_get(arguments->settings, key);
     if (before && strcmp(before, value) != 0)
-        return rap_fail(error, RAP_INPUT, "%s is given twice, as '%s' and '%s'", key, before, value);
+        return rap_fail(error, RAP_INPUT, "%s is given twice, as '%s' and '%s'", key, before,
+                        value);
     return rap_settings_set(arguments->settings, key, value, error);
 }
 
-static bool set_pair(const cli_command *command, cli_arguments *arguments, char *pair, rap_error *error)
+static bool set_pair(const cli_command *command, cli_arguments *arguments, char *pair,
+                     rap_error *error)
 {
     char *value = strchr(pair, '=');
     if (!value)
@@ -70,7 +75,8 @@ static bool set_pair(const cli_command *command, cli_arguments *arguments, char 
 }
 
 /* Reads the option at `**words`, and its value if that is the next word. */
-static bool parse_option(const cli_command *command, char ***words, cli_arguments *arguments, rap_error *error)
+static bool parse_option(const cli_command *command, char ***words, cli_arguments *arguments,
+                         rap_error *error)
 {
     char *value = strchr(**words, '=');
     if (value)
@@ -108,18 +114,20 @@ bool cli_parse(const cli_command *command, char **words, cli_arguments *argument
     if (arguments->help)
         return true;
     if (arguments->input_count > command->most_inputs)
-        return rap_fail(error, RAP_INPUT, "unexpected argument '%s'", arguments->inputs[command->most_inputs]);
+        return rap_fail(error, RAP_INPUT, "unexpected argument '%s'",
+                        arguments->inputs[command->most_inputs]);
     const bool no_input = command->most_inputs && !arguments->input_count;
     if (no_input || (command->options & CLI_OUTPUT && !arguments->output))
-        return rap_fail(error, RAP_INPUT, "%s is missing; usage: rap %s %s", no_input ? "the input" : "-o",
-                        command->name, command->operands);
+        return rap_fail(error, RAP_INPUT, "%s is missing; usage: rap %s %s",
+                        no_input ? "the input" : "-o", command->name, command->operands);
     return true;
 }
 
 void cli_print_option(const char *spelling, const rap_option *option, char joiner)
 {
-    static const char *const placeholders[] = {[RAP_FLAG] = "", [RAP_INT] = "N", [RAP_ODD_INT] = "N",
-                                               [RAP_REAL] = "X", [RAP_PIXELS] = "N/255", [RAP_CHOICE] = ""};
+    static const char *const placeholders[] = {[RAP_FLAG] = "",        [RAP_INT] = "N",
+                                               [RAP_ODD_INT] = "N",    [RAP_REAL] = "X",
+                                               [RAP_PIXELS] = "N/255", [RAP_CHOICE] = ""};
     int width = printf("  %s%s%c%s", spelling, option->name, joiner,
                        option->kind == RAP_TEXT ? option->placeholder : placeholders[option->kind]);
     for (int i = 0; option->choices && option->choices[i]; i++)

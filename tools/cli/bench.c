@@ -8,7 +8,8 @@
 #include "host/graph/device.h"
 #include "tools/cli/cli.h"
 
-static bool set_default(rap_settings *settings, const char *key, const char *value, rap_error *error)
+static bool set_default(rap_settings *settings, const char *key, const char *value,
+                        rap_error *error)
 {
     return rap_settings_get(settings, key) || rap_settings_set(settings, key, value, error);
 }
@@ -16,20 +17,24 @@ static bool set_default(rap_settings *settings, const char *key, const char *val
 static bool configure(rap_settings *settings, rap_config *config, rap_error *error)
 {
     if (!set_default(settings, "surrogate", "random:resnet50", error) ||
-        !set_default(settings, "size", "299", error) || !rap_config_resolve(settings, config, error))
+        !set_default(settings, "size", "299", error) ||
+        !rap_config_resolve(settings, config, error))
         return false;
-    const bool late_start = rap_config_stage(config, RAP_STAGE_OFFSET) && !rap_config_inner_steps(config, 0);
-    if (config->iterations > 1 &&
-        !(set_default(settings, "iterations", "8", error) && rap_config_resolve(settings, config, error)))
+    const bool late_start =
+        rap_config_stage(config, RAP_STAGE_OFFSET) && !rap_config_inner_steps(config, 0);
+    if (config->iterations > 1 && !(set_default(settings, "iterations", "8", error) &&
+                                    rap_config_resolve(settings, config, error)))
         return false;
     if (!late_start)
         return true;
     char start[32];
     snprintf(start, sizeof start, "%ld", config->iterations / 4);
-    return set_default(settings, "rap.start", start, error) && rap_config_resolve(settings, config, error);
+    return set_default(settings, "rap.start", start, error) &&
+           rap_config_resolve(settings, config, error);
 }
 
-static bool make_images(rap_pool *pool, size_t count, int size, rap_images *images, rap_error *error)
+static bool make_images(rap_pool *pool, size_t count, int size, rap_images *images,
+                        rap_error *error)
 {
     const size_t bytes = (size_t)size * size * 3;
     uint8_t *pixels = rap_pool_alloc(pool, count, bytes, error);
@@ -47,21 +52,26 @@ static bool make_images(rap_pool *pool, size_t count, int size, rap_images *imag
     return true;
 }
 
-static void print_result(const cli_arguments *arguments, const rap_attack *attack, size_t images, double start, double seconds)
+static void print_result(const cli_arguments *arguments, const rap_attack *attack, size_t images,
+                         double start, double seconds)
 {
     const rap_engine *engine = &attack->loop.engine;
     const double gradients = (double)images * (double)rap_attack_gradients(attack);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    printf(arguments->json
-               ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"%s\", \"images\": %zu, "
-                 "\"micro_batch\": %d, \"gradients\": %.0f, \"seconds\": %.4f, \"gradients_per_second\": %.2f, "
-                 "\"start_seconds\": %.3f, \"peak_host_mb\": %.0f, \"tensors_mb\": %.0f}\n"
-               : "%s; %s; %s\n%zu images in micro-batches of %d: %.0f gradients in %.2f s\n%.1f gradients/s\n"
-                 "%.2f s to start, %.0f MB of host memory at the peak, %.0f MB of tensors on the device\n",
-           engine->backend->device, engine->backend->libraries, rap_precision_names[engine->precision], images,
-           engine->batch, gradients, seconds, gradients / seconds, start, (double)usage.ru_maxrss * 1024 / 1e6,
-           (double)engine->lane_bytes * engine->lanes / 1e6);
+    printf(
+        arguments->json
+            ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"%s\", \"images\": %zu, "
+              "\"micro_batch\": %d, \"gradients\": %.0f, \"seconds\": %.4f, "
+              "\"gradients_per_second\": %.2f, "
+              "\"start_seconds\": %.3f, \"peak_host_mb\": %.0f, \"tensors_mb\": %.0f}\n"
+            : "%s; %s; %s\n%zu images in micro-batches of %d: %.0f gradients in %.2f s\n%.1f "
+              "gradients/s\n"
+              "%.2f s to start, %.0f MB of host memory at the peak, %.0f MB of tensors on the "
+              "device\n",
+        engine->backend->device, engine->backend->libraries, rap_precision_names[engine->precision],
+        images, engine->batch, gradients, seconds, gradients / seconds, start,
+        (double)usage.ru_maxrss * 1024 / 1e6, (double)engine->lane_bytes * engine->lanes / 1e6);
 }
 
 /* One short attack first, so that page faults and graph capture are not timed. */
@@ -76,10 +86,12 @@ static bool warm_up(rap_attack *attack, rap_images images, uint8_t *adversarial,
     return ok;
 }
 
-static bool measure(const cli_arguments *arguments, rap_attack *attack, double start, rap_pool *pool, rap_error *error)
+static bool measure(const cli_arguments *arguments, rap_attack *attack, double start,
+                    rap_pool *pool, rap_error *error)
 {
     const rap_config *config = &attack->loop.config;
-    const size_t count = config->limit ? (size_t)config->limit : rap_engine_capacity(&attack->loop.engine);
+    const size_t count =
+        config->limit ? (size_t)config->limit : rap_engine_capacity(&attack->loop.engine);
     rap_images images;
     uint8_t *adversarial = rap_pool_alloc(pool, count, config->size * config->size * 3, error);
     if (!adversarial || !make_images(pool, count, (int)config->size, &images, error) ||
@@ -103,8 +115,9 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     if (configure(arguments->settings, &config, error) &&
         rap_ensemble_open(&surrogates, config.surrogate, arguments->monitor, error) &&
         make_images(&pool, 2, (int)config.size, &partners, error))
-        attack = rap_attack_create(rap_device_open(config.device, error), &config, surrogates.models,
-                                   surrogates.count, partners.height, partners.width, &partners, error);
+        attack =
+            rap_attack_create(rap_device_open(config.device, error), &config, surrogates.models,
+                              surrogates.count, partners.height, partners.width, &partners, error);
     rap_ensemble_close(&surrogates);
     const bool ok = attack && measure(arguments, attack, cli_seconds() - began, &pool, error);
     rap_attack_free(attack);

@@ -24,10 +24,12 @@ typedef struct {
     bool (*run)(const cli_arguments *arguments, rap_error *error);
 } cli_command;
 
-extern const cli_command cli_attack, cli_eval, cli_export, cli_models, cli_methods, cli_bench, cli_selftest;
+extern const cli_command cli_attack, cli_eval, cli_export, cli_models, cli_methods, cli_bench,
+    cli_selftest;
 
 /* Fills in `arguments`, whose `settings` and `inputs` are ready. `words` ends with NULL. */
-bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments, rap_error *error);
+bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments,
+               rap_error *error);
 
 void cli_print_help(const cli_command *command);
 

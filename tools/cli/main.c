@@ -22,7 +22,8 @@ static bool run_command(const cli_command *command, int count, char **words, rap
     cli_arguments arguments = {.settings = rap_settings_new(error),
                                .inputs = (const char **)rap_alloc(count, sizeof(char *), error),
                                .monitor = cli_monitor()};
-    bool ok = arguments.settings && arguments.inputs && cli_parse(command, words, &arguments, error);
+    bool ok =
+        arguments.settings && arguments.inputs && cli_parse(command, words, &arguments, error);
     if (ok && arguments.help)
         cli_print_help(command);
     else
@@ -49,7 +50,8 @@ static bool dispatch(int argc, char **argv, rap_error *error)
             return run_command(commands[i], argc, argv + 2, error);
         rap_suggest(&suggestion, commands[i]->name);
     }
-    return rap_fail(error, RAP_INPUT, "unknown command '%s' (see 'rap --help')%s", name, suggestion.hint);
+    return rap_fail(error, RAP_INPUT, "unknown command '%s' (see 'rap --help')%s", name,
+                    suggestion.hint);
 }
 
 int main(int argc, char **argv)

@@ -11,10 +11,12 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         rap_path path;
         printf(row, entry->name, entry->repository,
-               rap_hub_cached(entry->repository, "model.safetensors", &path) ? "yes" : "no", entry->note);
+               rap_hub_cached(entry->repository, "model.safetensors", &path) ? "yes" : "no",
+               entry->note);
     }
-    puts("\nA model may also be a hub repository, a folder with config.json and model.safetensors,\n"
-         "or random:ARCHITECTURE. The architectures are:");
+    puts(
+        "\nA model may also be a hub repository, a folder with config.json and model.safetensors,\n"
+        "or random:ARCHITECTURE. The architectures are:");
     for (const rap_architecture *const *family = rap_families; *family; family++) {
         for (const rap_architecture *architecture = *family; architecture->name; architecture++)
             printf("  %s", architecture->name);

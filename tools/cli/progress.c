@@ -31,15 +31,17 @@ static void print_progress(const char *unit, double done, double total, double e
     const double rate = (done - meter.first_done) / elapsed;
     const long seconds = (long)(done < total ? (total - done) / rate : elapsed);
     cli_end_progress();
-    fprintf(stderr, "%s: %.0f of %.0f %s, %.1f/s, %ld:%02ld:%02ld %s", meter.task, done, total, unit, rate,
-            seconds / 3600, seconds / 60 % 60, seconds % 60, done < total ? "left" : "in all");
+    fprintf(stderr, "%s: %.0f of %.0f %s, %.1f/s, %ld:%02ld:%02ld %s", meter.task, done, total,
+            unit, rate, seconds / 3600, seconds / 60 % 60, seconds % 60,
+            done < total ? "left" : "in all");
     meter.line_open = meter.terminal && done < total;
     if (!meter.line_open)
         fputc('\n', stderr);
 }
 
 /* A task that takes under two seconds says nothing, and a log gets a line every half minute. */
-static bool on_progress(void *context, const char *task, const char *unit, double done, double total)
+static bool on_progress(void *context, const char *task, const char *unit, double done,
+                        double total)
 {
     (void)context;
     const double now = cli_seconds();
@@ -50,7 +52,8 @@ static bool on_progress(void *context, const char *task, const char *unit, doubl
         meter.shown = false;
     }
     const double pause = meter.shown ? (meter.terminal ? 0.2 : 30.0) : 2.0;
-    if (done > meter.first_done && (now - meter.printed >= pause || (meter.shown && done >= total))) {
+    if (done > meter.first_done &&
+        (now - meter.printed >= pause || (meter.shown && done >= total))) {
         print_progress(unit, done, total, now - meter.started);
         meter.printed = now;
         meter.shown = true;
@@ -77,7 +80,8 @@ const rap_monitor *cli_monitor(void)
 {
     static const rap_monitor monitor = {.progress = on_progress, .notice = on_notice};
     /* A second Ctrl-C kills at once, which loses nothing more. */
-    const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+    const struct sigaction action = {.sa_handler = on_interrupt,
+                                     .sa_flags = (int)SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     meter.terminal = isatty(STDERR_FILENO);
     return &monitor;

@@ -10,8 +10,8 @@ static void report(void *context, const rap_check *check)
     tally *t = context;
     t->checks++;
     t->failures += check->failure != NULL;
-    printf("%-4s  %-28s %-4s  error %.1e, limit %.0e%s%s\n", check->failure ? "FAIL" : "ok", check->name,
-           check->precision, check->error, check->limit, check->failure ? ": " : "",
+    printf("%-4s  %-28s %-4s  error %.1e, limit %.0e%s%s\n", check->failure ? "FAIL" : "ok",
+           check->name, check->precision, check->error, check->limit, check->failure ? ": " : "",
            check->failure ? check->failure : "");
     fflush(stdout);
 }
@@ -25,7 +25,8 @@ static bool run(const cli_arguments *arguments, rap_error *error)
         !rap_selftest(config.device, report, &t, device, error))
         return false;
     if (t.failures)
-        return rap_fail(error, RAP_SYSTEM, "%d of %d checks failed on %s", t.failures, t.checks, device);
+        return rap_fail(error, RAP_SYSTEM, "%d of %d checks failed on %s", t.failures, t.checks,
+                        device);
     printf("all %d checks passed on %s\n", t.checks, device);
     return true;
 }

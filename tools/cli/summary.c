@@ -23,7 +23,8 @@ static void print_name(const char *name, int width)
 static int widest(json_t *rows, const char *key, int least)
 {
     for (size_t i = 0; i < json_array_size(rows); i++)
-        least = (int)rap_max(least, json_string_length(json_object_get(json_array_get(rows, i), key)));
+        least =
+            (int)rap_max(least, json_string_length(json_object_get(json_array_get(rows, i), key)));
     return least;
 }
 
@@ -62,7 +63,8 @@ static void print_table(json_t *summary, bool per_image)
     if (text_of(summary, "method")) {
         printf(", ");
         print_name(text_of(summary, "method"), 0);
-        printf(", %lld gradients each; labels from ", json_integer_value(json_object_get(summary, "gradients_per_image")));
+        printf(", %lld gradients each; labels from ",
+               json_integer_value(json_object_get(summary, "gradients_per_image")));
         print_name(text_of(summary, "labels"), 0);
     }
     putchar('\n');
@@ -70,7 +72,8 @@ static void print_table(json_t *summary, bool per_image)
     json_t *victims = json_object_get(summary, "victims"), *victim = NULL;
     const int width = widest(victims, "name", 6);
     if (json_array_size(victims))
-        printf("\n%-*s  clean %%  success %%   95%% interval  of correct %%  mean margin\n", width, "victim");
+        printf("\n%-*s  clean %%  success %%   95%% interval  of correct %%  mean margin\n", width,
+               "victim");
     size_t i = 0;
     json_array_foreach (victims, i, victim) {
         json_t *interval = json_object_get(victim, "ci95");

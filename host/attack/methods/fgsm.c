@@ -5,8 +5,9 @@ static bool fgsm_resolve(void *config, rap_config *run, rap_error *error)
     (void)config;
     if ((rap_settings_get(run->settings, "iterations") && run->iterations != 1) ||
         (rap_settings_get(run->settings, "step") && run->step != run->eps))
-        return rap_fail(error, RAP_INPUT,
-                        "fgsm is one step of size eps; for other iterations or steps use the method i");
+        return rap_fail(
+            error, RAP_INPUT,
+            "fgsm is one step of size eps; for other iterations or steps use the method i");
     run->iterations = 1;
     run->step = run->eps;
     return true;

@@ -1,6 +1,5 @@
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
-#include "kernels/present.h"
 
 rap_window rap_square_window(int size, int stride, int padding)
 {
@@ -11,40 +10,16 @@ rap_tensor *rap_window_output(rap_graph *graph, const rap_tensor *x, const rap_w
                               rap_type type, int channels)
 {
     const int stride = window->stride;
-    return rap_scratch(graph, type,
-                       (x->h + window->top + window->bottom - window->height + stride) / stride,
-                       (x->w + window->left + window->right - window->width + stride) / stride,
-                       channels);
-}
-
-/* Libraries are slow on a three-channel stem, above all in its backward pass. A stride of 2 over
- * pixels is a stride of 1 over cells of 2 x 2 pixels, which the step that presents the image can
- * write at no cost, padding included. */
-static void fold_stem(rap_graph *graph, rap_node *node)
-{
-    rap_node *producer = rap_sole_producer(node, RAP_IN_X);
-    const rap_window window = node->params.window;
-    if (!producer || producer->op->kind != RAP_STEP_PRESENT || window.stride != RAP_CELL)
-        return;
-    node->filter.cell = RAP_CELL;
-    node->filter.cell_channels =
-        (int)rap_round_up((size_t)3 * RAP_CELL * RAP_CELL, graph->backend->channel_multiple);
-    const rap_filter_shape shape = rap_filter_packed_shape(&node->filter);
-    node->params.window = (rap_window){.height = shape.height, .width = shape.width, .stride = 1};
-
-    producer->params.parts |= RAP_PART_CELLS;
-    producer->params.present.top = window.top;
-    producer->params.present.left = window.left;
-    rap_tensor *cells = producer->out[0];
-    cells->h = node->out[0]->h + shape.height - 1;
-    cells->w = node->out[0]->w + shape.width - 1;
-    cells->c = shape.inputs;
+    return rap_scratch(
+        graph, type, (x->h + window->top + window->bottom - window->height + stride) / stride,
+        (x->w + window->left + window->right - window->width + stride) / stride, channels);
 }
 
 /* With a stride of 1 the gradient is itself a convolution, which libraries can fuse more into. */
 static void conv_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
-    static const rap_op forward = {.kind = RAP_STEP_CONV}, strided = {.kind = RAP_STEP_CONV_BACKWARD};
+    static const rap_op forward = {.kind = RAP_STEP_CONV},
+                        strided = {.kind = RAP_STEP_CONV_BACKWARD};
     const rap_window w = node->params.window;
     const bool reverse = w.stride == 1 && w.top < w.height && w.bottom < w.height &&
                          w.left < w.width && w.right < w.width;
@@ -66,8 +41,10 @@ static void conv_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient
 rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, rap_window window,
                      const float *weights, const float *bias)
 {
-    static const rap_op op = {.kind = RAP_STEP_CONV, .fold = fold_stem, .backward = conv_backward};
-    rap_node *node = rap_emit(graph, &op, x, rap_window_output(graph, x, &window, x->type, outputs));
+    static const rap_op op = {
+        .kind = RAP_STEP_CONV, .fold = rap_fold_stem, .backward = conv_backward};
+    rap_node *node =
+        rap_emit(graph, &op, x, rap_window_output(graph, x, &window, x->type, outputs));
     node->params.window = window;
     node->filter = (rap_filter){.weights = weights,
                                 .bias = bias,

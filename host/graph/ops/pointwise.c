@@ -3,8 +3,6 @@
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
 
-
-
 static const rap_op pointwise;
 
 static rap_node *emit_part(rap_graph *graph, unsigned part, rap_tensor *x, rap_tensor *output)
@@ -55,7 +53,8 @@ static void pointwise_backward(rap_graph *graph, rap_node *node, rap_tensor *gra
     } else if (node->params.parts == RAP_PART_ADD) {
         rap_contribute(graph, node->in[RAP_IN_ADD], gradient);
     } else {
-        rap_node *scale = rap_copy(graph, gradient, node->params.factor, rap_scratch_like(graph, x));
+        rap_node *scale =
+            rap_copy(graph, gradient, node->params.factor, rap_scratch_like(graph, x));
         scale->in[RAP_IN_SCALE] = node->in[RAP_IN_SCALE];
         gradient = scale->out[0];
     }

@@ -21,8 +21,8 @@ static void pool_before_relu(rap_graph *graph, rap_node *node)
 
 static void max_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
-    rap_node *back =
-        rap_launch(graph, RAP_STEP_MAX_POOL_BACKWARD, gradient, rap_scratch_like(graph, node->in[0]));
+    rap_node *back = rap_launch(graph, RAP_STEP_MAX_POOL_BACKWARD, gradient,
+                                rap_scratch_like(graph, node->in[0]));
     back->in[1] = node->out[1];
     back->params.window = node->params.window;
     rap_contribute(graph, node->in[0], back->out[0]);

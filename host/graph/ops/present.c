@@ -66,8 +66,8 @@ rap_tensor *rap_place(rap_graph *graph, rap_tensor *x, rap_tensor *placement, in
 
 rap_tensor *rap_normalise(rap_graph *graph, rap_tensor *x, const float mean[3], const float std[3])
 {
-    rap_node *node =
-        emit_part(graph, RAP_PART_NORMALISE, x, rap_scratch(graph, graph->precision, x->h, x->w, 3));
+    rap_node *node = emit_part(graph, RAP_PART_NORMALISE, x,
+                               rap_scratch(graph, graph->precision, x->h, x->w, 3));
     for (int c = 0; c < 3; c++) {
         node->params.present.mean[c] = 255.0F * mean[c];
         node->params.present.gain[c] = (float)(1.0 / (255.0 * std[c]));

@@ -59,46 +59,58 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref, cublasLtMatmulPreferenceAttributes_t attr,
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref,
+                                                    cublasLtMatmulPreferenceAttributes_t attr,
                                                     const void *buf, size_t sizeInBytes)
 {
-    REQUIRE(pref && buf && sizeInBytes == (attr == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? 8 : 4));
+    REQUIRE(pref && buf &&
+            sizeInBytes == (attr == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? 8 : 4));
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc, cublasComputeType_t computeType, cudaDataType_t scaleType)
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
+                                        cublasComputeType_t computeType, cudaDataType_t scaleType)
 {
     REQUIRE(computeType == CUBLAS_COMPUTE_32F && scaleType == CUDA_R_32F);
     *matmulDesc = malloc(sizeof **matmulDesc);
-    memcpy(*matmulDesc, &(operation){CUBLAS_OP_N, CUBLASLT_EPILOGUE_DEFAULT, NULL}, sizeof(operation));
+    memcpy(*matmulDesc, &(operation){CUBLAS_OP_N, CUBLASLT_EPILOGUE_DEFAULT, NULL},
+           sizeof(operation));
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc, cublasLtMatmulDescAttributes_t attr,
-                                              const void *buf, size_t sizeInBytes)
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
+                                              cublasLtMatmulDescAttributes_t attr, const void *buf,
+                                              size_t sizeInBytes)
 {
-    const bool bias = attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER, epilogue = attr == CUBLASLT_MATMUL_DESC_EPILOGUE;
-    REQUIRE((bias || epilogue || attr == CUBLASLT_MATMUL_DESC_TRANSA) && sizeInBytes == (bias ? 8 : 4));
-    const size_t offset = bias ? offsetof(operation, bias) : (epilogue ? offsetof(operation, epilogue) : offsetof(operation, transposed));
+    const bool bias = attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+               epilogue = attr == CUBLASLT_MATMUL_DESC_EPILOGUE;
+    REQUIRE((bias || epilogue || attr == CUBLASLT_MATMUL_DESC_TRANSA) &&
+            sizeInBytes == (bias ? 8 : 4));
+    const size_t offset =
+        bias ? offsetof(operation, bias)
+             : (epilogue ? offsetof(operation, epilogue) : offsetof(operation, transposed));
     memcpy((char *)matmulDesc + offset, buf, sizeInBytes);
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cudaDataType type, uint64_t rows, uint64_t cols, int64_t ld)
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cudaDataType type,
+                                          uint64_t rows, uint64_t cols, int64_t ld)
 {
     REQUIRE((type == CUDA_R_32F || type == CUDA_R_16BF) && (uint64_t)ld >= rows);
     *matLayout = malloc(sizeof **matLayout);
-    memcpy(*matLayout, &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL}, sizeof(matrix));
+    memcpy(*matLayout, &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL},
+           sizeof(matrix));
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc,
-                                              cublasLtMatrixLayout_t Adesc, cublasLtMatrixLayout_t Bdesc,
-                                              cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
-                                              cublasLtMatmulPreference_t preference, int requestedAlgoCount,
-                                              cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount)
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
+    cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+    cublasLtMatmulPreference_t preference, int requestedAlgoCount,
+    cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount)
 {
-    REQUIRE(lightHandle && operationDesc && Adesc && Bdesc && Cdesc && Ddesc && preference && requestedAlgoCount > 0);
+    REQUIRE(lightHandle && operationDesc && Adesc && Bdesc && Cdesc && Ddesc && preference &&
+            requestedAlgoCount > 0);
     heuristicResultsArray[0] = (cublasLtMatmulHeuristicResult_t){.algo.data[7] = ALGORITHM};
     *returnAlgoCount = 1;
     return CUBLAS_STATUS_SUCCESS;
@@ -116,8 +128,11 @@ static void run_product(const void *data)
         for (size_t row = 0; row < p->d.rows; row++) {
             double sum = 0.0;
             for (size_t k = 0; k < p->b.rows; k++)
-                sum += (double)(p->op.transposed == CUBLAS_OP_T ? at(&p->a, k, row) : at(&p->a, row, k)) * at(&p->b, k, column);
-            float value = p->alpha * (float)sum + (p->beta != 0.0F ? p->beta * at(&p->c, row, column) : 0.0F);
+                sum += (double)(p->op.transposed == CUBLAS_OP_T ? at(&p->a, k, row)
+                                                                : at(&p->a, row, k)) *
+                       at(&p->b, k, column);
+            float value =
+                p->alpha * (float)sum + (p->beta != 0.0F ? p->beta * at(&p->c, row, column) : 0.0F);
             if (p->op.epilogue & CUBLASLT_EPILOGUE_BIAS)
                 value += rap_get(p->op.bias, p->d.type, row);
             if (p->op.epilogue & CUBLASLT_EPILOGUE_RELU && value < 0.0F)
@@ -132,24 +147,34 @@ static matrix bind(cublasLtMatrixLayout_t layout, const void *data)
     matrix m;
     memcpy(&m, layout, sizeof m);
     m.data = data;
-    REQUIRE((uintptr_t)data % 256 == 0 && standin_on_device(data, ((m.columns - 1) * m.leading + m.rows) * rap_type_size(m.type)));
+    REQUIRE(
+        (uintptr_t)data % 256 == 0 &&
+        standin_on_device(data, ((m.columns - 1) * m.leading + m.rows) * rap_type_size(m.type)));
     return m;
 }
 
-cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc, const void *alpha,
-                              const void *A, cublasLtMatrixLayout_t Adesc, const void *B, cublasLtMatrixLayout_t Bdesc,
-                              const void *beta, const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
-                              cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo, void *workspace,
-                              size_t workspaceSizeInBytes, cudaStream_t stream)
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
+                              const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
+                              const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
+                              const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
+                              cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
+                              void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream)
 {
-    call p = {.a = bind(Adesc, A), .b = bind(Bdesc, B), .c = bind(Cdesc, C), .d = bind(Ddesc, D),
-              .alpha = *(const float *)alpha, .beta = *(const float *)beta};
+    call p = {.a = bind(Adesc, A),
+              .b = bind(Bdesc, B),
+              .c = bind(Cdesc, C),
+              .d = bind(Ddesc, D),
+              .alpha = *(const float *)alpha,
+              .beta = *(const float *)beta};
     memcpy(&p.op, computeDesc, sizeof p.op);
     const bool transposed = p.op.transposed == CUBLAS_OP_T;
-    REQUIRE(lightHandle && algo->data[7] == ALGORITHM && standin_on_device(workspace, workspaceSizeInBytes));
-    REQUIRE((transposed ? p.a.rows : p.a.columns) == p.b.rows && (transposed ? p.a.columns : p.a.rows) == p.d.rows);
+    REQUIRE(lightHandle && algo->data[7] == ALGORITHM &&
+            standin_on_device(workspace, workspaceSizeInBytes));
+    REQUIRE((transposed ? p.a.rows : p.a.columns) == p.b.rows &&
+            (transposed ? p.a.columns : p.a.rows) == p.d.rows);
     REQUIRE(p.b.columns == p.d.columns && p.c.rows == p.d.rows && p.c.columns == p.d.columns);
-    REQUIRE(!(p.op.epilogue & CUBLASLT_EPILOGUE_BIAS) || standin_on_device(p.op.bias, p.d.rows * rap_type_size(p.d.type)));
+    REQUIRE(!(p.op.epilogue & CUBLASLT_EPILOGUE_BIAS) ||
+            standin_on_device(p.op.bias, p.d.rows * rap_type_size(p.d.type)));
     standin_enqueue(stream, run_product, &p, sizeof p, standin_cost("matmul"));
     return CUBLAS_STATUS_SUCCESS;
 }

@@ -1,7 +1,7 @@
 /* cuDNN's backend API: stores attributes, and interprets operation graphs by their strides.
  *
- * Each graph gets four engines. Besides the right one there is a wrong one, one whose result depends
- * on the place in the batch, and one noted as non-deterministic. All three look faster. */
+ * Each graph gets four engines. Besides the right one there is a wrong one, one whose result
+ * depends on the place in the batch, and one noted as non-deterministic. All three look faster. */
 #include <cudnn.h>
 
 #include "tests/cuda/standin/standin.h"
@@ -73,7 +73,8 @@ cudnnStatus_t cudnnDestroy(cudnnHandle_t handle)
     return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType, cudnnBackendDescriptor_t *created)
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
+                                           cudnnBackendDescriptor_t *created)
 {
     descriptor *d = calloc(1, sizeof *d);
     d->kind = descriptorType;
@@ -89,13 +90,16 @@ cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t d)
 
 static size_t size_of(cudnnBackendAttributeType_t type)
 {
-    if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE || type == CUDNN_TYPE_BACKEND_DESCRIPTOR)
+    if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE ||
+        type == CUDNN_TYPE_BACKEND_DESCRIPTOR)
         return 8;
     return type == CUDNN_TYPE_BOOLEAN ? 1 : 4;
 }
 
-cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t target, cudnnBackendAttributeName_t name,
-                                       cudnnBackendAttributeType_t type, int64_t count, const void *values)
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t target,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t count,
+                                       const void *values)
 {
     descriptor *d = target;
     REQUIRE(!d->finalised && d->count < MOST_ATTRIBUTES);
@@ -149,7 +153,8 @@ static tensor tensor_at(const descriptor *op, cudnnBackendAttributeName_t name)
     get(d, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, &t.alignment, sizeof t.alignment);
     get(d, CUDNN_ATTR_TENSOR_IS_VIRTUAL, &t.is_virtual, sizeof t.is_virtual);
     get(d, CUDNN_ATTR_TENSOR_DATA_TYPE, &type, sizeof type);
-    REQUIRE(t.uid > 0 && t.uid < MOST_UID && (type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_BFLOAT16));
+    REQUIRE(t.uid > 0 && t.uid < MOST_UID &&
+            (type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_BFLOAT16));
     t.type = type == CUDNN_DATA_FLOAT ? RAP_F32 : RAP_BF16;
     return t;
 }
@@ -158,9 +163,10 @@ static operation read_convolution(const descriptor *d)
 {
     const bool back = d->kind == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
 #define EITHER(forward, backward)                                                                  \
-    (back ? CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_##backward : CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_##forward)
-    operation op = {d->kind, .input = tensor_at(d, EITHER(X, DY)), .other = tensor_at(d, EITHER(W, W)),
-                    .output = tensor_at(d, EITHER(Y, DX))};
+    (back ? CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_##backward                                   \
+          : CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_##forward)
+    operation op = {d->kind, .input = tensor_at(d, EITHER(X, DY)),
+                    .other = tensor_at(d, EITHER(W, W)), .output = tensor_at(d, EITHER(Y, DX))};
     const descriptor *conv = linked(d, EITHER(CONV_DESC, CONV_DESC));
     float alpha = 0.0F, beta = 1.0F;
     cudnnConvolutionMode_t mode = CUDNN_CONVOLUTION;
@@ -172,23 +178,31 @@ static operation read_convolution(const descriptor *d)
     get(conv, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, op.before, sizeof op.before);
     get(conv, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, after, sizeof after);
     REQUIRE(alpha == 1.0F && beta == 0.0F && mode == CUDNN_CROSS_CORRELATION);
-    const int64_t *x = (back ? &op.output : &op.input)->dims, *y = (back ? &op.input : &op.output)->dims;
+    const int64_t *x = (back ? &op.output : &op.input)->dims,
+                  *y = (back ? &op.input : &op.output)->dims;
     REQUIRE(x[0] == y[0] && x[1] == op.other.dims[1] && y[1] == op.other.dims[0]);
     for (int axis = 0; axis < 2; axis++)
-        REQUIRE(y[2 + axis] == (x[2 + axis] + op.before[axis] + after[axis] - op.other.dims[2 + axis]) / op.stride[axis] + 1);
+        REQUIRE(y[2 + axis] ==
+                (x[2 + axis] + op.before[axis] + after[axis] - op.other.dims[2 + axis]) /
+                        op.stride[axis] +
+                    1);
     return op;
 }
 
 static operation read_pointwise(const descriptor *d)
 {
     operation op = {.kind = d->kind};
-    get(linked(d, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR), CUDNN_ATTR_POINTWISE_MODE, &op.mode, sizeof op.mode);
+    get(linked(d, CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR), CUDNN_ATTR_POINTWISE_MODE,
+        &op.mode, sizeof op.mode);
     const bool back = op.mode == CUDNN_POINTWISE_RELU_BWD;
     REQUIRE(back || op.mode == CUDNN_POINTWISE_RELU_FWD || op.mode == CUDNN_POINTWISE_ADD);
-    op.input = tensor_at(d, back ? CUDNN_ATTR_OPERATION_POINTWISE_DYDESC : CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
-    op.output = tensor_at(d, back ? CUDNN_ATTR_OPERATION_POINTWISE_DXDESC : CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+    op.input = tensor_at(d, back ? CUDNN_ATTR_OPERATION_POINTWISE_DYDESC
+                                 : CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
+    op.output = tensor_at(d, back ? CUDNN_ATTR_OPERATION_POINTWISE_DXDESC
+                                  : CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
     if (op.mode != CUDNN_POINTWISE_RELU_FWD)
-        op.other = tensor_at(d, back ? CUDNN_ATTR_OPERATION_POINTWISE_XDESC : CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+        op.other = tensor_at(d, back ? CUDNN_ATTR_OPERATION_POINTWISE_XDESC
+                                     : CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
     return op;
 }
 
@@ -196,7 +210,8 @@ static operation read_pointwise(const descriptor *d)
 static void read_graph(descriptor *d)
 {
     int64_t count = 0;
-    const descriptor *const *ops = (const descriptor *const *)find(d, CUDNN_ATTR_OPERATIONGRAPH_OPS, &count);
+    const descriptor *const *ops =
+        (const descriptor *const *)find(d, CUDNN_ATTR_OPERATIONGRAPH_OPS, &count);
     REQUIRE(count > 0 && count <= MOST_OPS);
     int seen[MOST_UID] = {0};
     for (d->plan.count = 0; d->plan.count < count; d->plan.count++) {
@@ -233,8 +248,10 @@ static void derive(const descriptor *from, descriptor *to, int engine)
     to->finalised = true;
 }
 
-cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t source, cudnnBackendAttributeName_t name,
-                                       cudnnBackendAttributeType_t type, int64_t room, int64_t *count, void *values)
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t source,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t room,
+                                       int64_t *count, void *values)
 {
     (void)type;
     const descriptor *d = source;
@@ -299,7 +316,8 @@ static double convolve(const execution *e, const int64_t at[4])
             if (row < 0 || column < 0)
                 continue;
             const size_t pixel = index_of(x, (const int64_t[]){at[0], 0, row, column});
-            const size_t tap = index_of(w, (const int64_t[]){back ? 0 : at[1], back ? at[1] : 0, r, s});
+            const size_t tap =
+                index_of(w, (const int64_t[]){back ? 0 : at[1], back ? at[1] : 0, r, s});
             for (int64_t c = 0; c < x->dims[1]; c++)
                 sum += (double)rap_get(e->data[x->uid], x->type, pixel + c * x->strides[1]) *
                        rap_get(e->data[w->uid], w->type, tap + c * w->strides[back ? 0 : 1]);
@@ -311,12 +329,16 @@ static float evaluate(const execution *e, const int64_t at[4])
 {
     float value = (float)convolve(e, at);
     for (const operation *op = e->plan.ops + 1; op < e->plan.ops + e->plan.count; op++) {
-        const float other = op->other.uid ? rap_get(e->data[op->other.uid], op->other.type, index_of(&op->other, at)) : value;
+        const float other = op->other.uid ? rap_get(e->data[op->other.uid], op->other.type,
+                                                    index_of(&op->other, at))
+                                          : value;
         value = op->mode == CUDNN_POINTWISE_ADD ? value + other : (other > 0.0F ? value : 0.0F);
     }
     if (e->spoilt || (e->plan.engine == WRONG && at[1] == 0))
         return -1.0F - value;
-    return e->plan.engine == BY_PLACE && at[0] == 2 ? value * (e->plan.ops[0].input.type == RAP_BF16 ? 1.002F : 1.000001F) : value;
+    return e->plan.engine == BY_PLACE && at[0] == 2
+               ? value * (e->plan.ops[0].input.type == RAP_BF16 ? 1.002F : 1.000001F)
+               : value;
 }
 
 static void run_plan(const void *data)
@@ -335,18 +357,22 @@ static void check_bound(const execution *e, const tensor *t)
 {
     if (!t->uid || t->is_virtual)
         return;
-    const size_t last = index_of(t, (const int64_t[]){t->dims[0] - 1, t->dims[1] - 1, t->dims[2] - 1, t->dims[3] - 1});
+    const size_t last = index_of(
+        t, (const int64_t[]){t->dims[0] - 1, t->dims[1] - 1, t->dims[2] - 1, t->dims[3] - 1});
     REQUIRE(standin_on_device(e->data[t->uid], (last + 1) * rap_type_size(t->type)));
     REQUIRE((uintptr_t)e->data[t->uid] % t->alignment == 0);
 }
 
-cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack)
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
+                                  cudnnBackendDescriptor_t variantPack)
 {
     const descriptor *pack = variantPack;
-    execution e = {((const descriptor *)executionPlan)->plan, .spoilt = getenv("STANDIN_FAULT") != NULL};
+    execution e = {((const descriptor *)executionPlan)->plan,
+                   .spoilt = getenv("STANDIN_FAULT") != NULL};
     int64_t count = 0, pointer_count = 0;
     const int64_t *uids = find(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, &count);
-    void *const *pointers = (void *const *)find(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, &pointer_count);
+    void *const *pointers =
+        (void *const *)find(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, &pointer_count);
     void *workspace = NULL;
     get(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, (void *)&workspace, sizeof workspace);
     REQUIRE(pack->finalised && count == pointer_count && standin_on_device(workspace, 131));
@@ -359,6 +385,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         check_bound(&e, &op->output);
     }
     const float cost = standin_cost(e.plan.count > 1 ? "fused" : "plain");
-    standin_enqueue(handle->stream, run_plan, &e, sizeof e, e.plan.engine == RIGHT ? cost : cost / 10);
+    standin_enqueue(handle->stream, run_plan, &e, sizeof e,
+                    e.plan.engine == RIGHT ? cost : cost / 10);
     return CUDNN_STATUS_SUCCESS;
 }

@@ -45,15 +45,18 @@ static struct {
 
 static long setting(const char *name, long preset)
 {
-    return getenv(name) ? strtol(getenv(name), NULL, 10) : preset;
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : preset;
 }
 
 __attribute__((destructor)) static void write_counts(void)
 {
-    FILE *file = getenv("STANDIN_COUNTS") ? fopen(getenv("STANDIN_COUNTS"), "w") : NULL;
+    const char *path = getenv("STANDIN_COUNTS");
+    FILE *file = path ? fopen(path, "w") : NULL;
     if (!file)
         return;
-    fprintf(file, "{\"copies\": %ld, \"waits\": %ld, \"graph_launches\": %ld}\n", counts.copies, counts.waits, counts.graph_launches);
+    fprintf(file, "{\"copies\": %ld, \"waits\": %ld, \"graph_launches\": %ld}\n", counts.copies,
+            counts.waits, counts.graph_launches);
     fclose(file);
 }
 
@@ -83,7 +86,8 @@ static void drain(queue *q, bool run)
     }
 }
 
-void standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *data, size_t size, float cost)
+void standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *data, size_t size,
+                     float cost)
 {
     REQUIRE(stream); /* the default stream would break a capture */
     append(stream->capture ? &stream->capture->recorded : &stream->pending, run, data, size, cost);
@@ -93,7 +97,8 @@ void standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void 
 bool standin_on_device(const void *address, size_t size)
 {
     for (const struct block *b = blocks; b; b = b->next)
-        if ((uintptr_t)address >= (uintptr_t)b->memory && (uintptr_t)address + size <= (uintptr_t)b->memory + b->size)
+        if ((uintptr_t)address >= (uintptr_t)b->memory &&
+            (uintptr_t)address + size <= (uintptr_t)b->memory + b->size)
             return true;
     return false;
 }
@@ -113,7 +118,8 @@ cudaError_t cudaDriverGetVersion(int *driverVersion)
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     REQUIRE(device == 0);
-    *prop = (struct cudaDeviceProp){.name = "stand-in", .major = 9, .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
+    *prop = (struct cudaDeviceProp){
+        .name = "stand-in", .major = 9, .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
     return cudaSuccess;
 }
 
@@ -183,11 +189,13 @@ static void run_transfer(const void *data)
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
 {
     REQUIRE(standin_on_device(devPtr, count));
-    standin_enqueue(stream, run_transfer, &(transfer){devPtr, NULL, count, value}, sizeof(transfer), 0.0F);
+    standin_enqueue(stream, run_transfer, &(transfer){devPtr, NULL, count, value}, sizeof(transfer),
+                    0.0F);
     return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
 {
     REQUIRE(standin_on_device(dst, count) == (kind != cudaMemcpyDeviceToHost));
     REQUIRE(standin_on_device(src, count) == (kind != cudaMemcpyHostToDevice));
@@ -278,7 +286,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
     return cudaSuccess;
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph, unsigned long long flags)
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
+                                 unsigned long long flags)
 {
     REQUIRE(flags == 0);
     *pGraphExec = calloc(1, sizeof **pGraphExec);
@@ -317,7 +326,8 @@ typedef struct {
 
 static size_t view_bytes(const rap_view *view)
 {
-    return (rap_pixel(view, view->n - 1, view->h - 1, view->w - 1) + view->c) * rap_type_size(view->type);
+    return (rap_pixel(view, view->n - 1, view->h - 1, view->w - 1) + view->c) *
+           rap_type_size(view->type);
 }
 
 /* Each operand moves to an allocation of exactly its size and with its alignment, so that the
@@ -339,17 +349,21 @@ static void run_kernel(const void *data)
     standin_run_grid(call->kernel, call->blocks, call->threads, &launch);
     for (int i = 0; i < RAP_OUTPUTS; i++)
         if (launch.args.out[i].data)
-            memcpy(call->launch.args.out[i].data, launch.args.out[i].data, view_bytes(&launch.args.out[i]));
+            memcpy(call->launch.args.out[i].data, launch.args.out[i].data,
+                   view_bytes(&launch.args.out[i]));
     for (int i = 0; i < RAP_INPUTS + RAP_OUTPUTS; i++)
         free(copies[i]);
 }
 
-cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)
+cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                             size_t sharedMem, cudaStream_t stream)
 {
     REQUIRE(gridDim.y * gridDim.z * blockDim.y * blockDim.z == 1 && sharedMem == 0);
-    kernel_call call = {.blocks = gridDim.x, .threads = blockDim.x, .launch = *(rap_launch_args *)args[0]};
+    kernel_call call = {
+        .blocks = gridDim.x, .threads = blockDim.x, .launch = *(rap_launch_args *)args[0]};
     memcpy((void *)&call.kernel, (const void *)&func, sizeof func);
-    REQUIRE(!call.launch.args.cursor || standin_on_device(call.launch.args.cursor, sizeof(rap_cursor)));
+    REQUIRE(!call.launch.args.cursor ||
+            standin_on_device(call.launch.args.cursor, sizeof(rap_cursor)));
     standin_enqueue(stream, run_kernel, &call, sizeof call, 0.01F);
     return cudaSuccess;
 }

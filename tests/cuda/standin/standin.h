@@ -19,11 +19,14 @@ extern "C" {
 
 /* Misuse that the real library would punish with an error, a crash or a wrong result. */
 #define REQUIRE(condition)                                                                         \
-    ((condition) ? (void)0 : (fprintf(stderr, "stand-in: %s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (fprintf(stderr, "stand-in: %s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
 
 /* Queues `run` on a copy of `data`, or records it if the stream is being captured. Queued work runs
  * only when the host waits for it, so a missing wait shows. `cost` advances the stream's clock. */
-void standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *data, size_t size, float cost);
+void standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void *data, size_t size,
+                     float cost);
 
 /* Whether the bytes lie in one allocation of cudaMalloc(). */
 bool standin_on_device(const void *address, size_t size);
@@ -31,7 +34,8 @@ bool standin_on_device(const void *address, size_t size);
 float standin_cost(const char *route);
 
 /* Runs a kernel's source, one block at a time, with a fibre for each thread that has to wait. */
-void standin_run_grid(void (*kernel)(rap_launch_args), unsigned blocks, unsigned threads, const rap_launch_args *launch);
+void standin_run_grid(void (*kernel)(rap_launch_args), unsigned blocks, unsigned threads,
+                      const rap_launch_args *launch);
 
 extern uint3 standin_thread, standin_block;
 void standin_barrier(void);

@@ -100,7 +100,8 @@ static bool is_at(unsigned thread, fibre_state state)
     return grid.of_thread[thread] && grid.of_thread[thread]->state == state;
 }
 
-/* Frees the warps that wait at a shuffle or, if there are none, the block that waits at a barrier. */
+/* Frees the warps that wait at a shuffle or, if there are none, the block that waits at a barrier.
+ */
 static bool release(void)
 {
     unsigned shuffling = 0, waiting = 0;
@@ -108,7 +109,8 @@ static bool release(void)
         waiting += is_at(t, AT_BARRIER);
         if (!is_at(t, AT_SHUFFLE))
             continue;
-        REQUIRE(is_at(t ^ grid.of_thread[t]->lane_mask, AT_SHUFFLE) && is_at(t / WARP * WARP + (t + 1) % WARP, AT_SHUFFLE));
+        REQUIRE(is_at(t ^ grid.of_thread[t]->lane_mask, AT_SHUFFLE) &&
+                is_at(t / WARP * WARP + (t + 1) % WARP, AT_SHUFFLE));
         grid.of_thread[t]->received = grid.of_thread[t ^ grid.of_thread[t]->lane_mask]->offered;
         shuffling++;
     }
@@ -133,7 +135,8 @@ static void run_block(void)
                 resume(&grid.fibres[i]);
 }
 
-void standin_run_grid(void (*kernel)(rap_launch_args), unsigned blocks, unsigned threads, const rap_launch_args *launch)
+void standin_run_grid(void (*kernel)(rap_launch_args), unsigned blocks, unsigned threads,
+                      const rap_launch_args *launch)
 {
     REQUIRE(blocks > 0 && threads > 0 && threads <= MOST_THREADS);
     grid.kernel = kernel;
