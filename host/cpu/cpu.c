@@ -160,7 +160,9 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
     *backend = (rap_backend){.ops = &ops,
                              .memory = rap_host_memory(),
                              .lanes = omp_get_max_threads(),
-                             .channel_multiple = 4,
+                             /* Small images share a reading of the weights; a lone one pays for the padding. */
+.batch_pixels = 96 * 96,
+.channel_multiple = 4,
                              .compact = true,
                              .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
     describe_processor(backend);

@@ -49,10 +49,10 @@ static bool choose_batch(rap_engine *engine, size_t image_bytes, size_t pixels, 
                          rap_error *error)
 {
     /* Divisors of the usual data sets' sizes, so that little padding is computed. */
-    static const size_t sizes[] = {250, 100, 50, 25, 10, 5, 2, 1};
+    static const size_t sizes[] = {250, 100, 50, 25, 20, 10, 5, 4, 2, 1};
     const rap_backend *backend = engine->backend;
     if (image_bytes > backend->memory)
-        return rap_fail(error, RAP_SYSTEM, "one image needs %.0f MB, and %s has %.0f MB to spare",
+        return rap_fail(error, RAP_SYSTEM, "one image needs %.1f MB, and %s has %.1f MB to spare",
                         (double)image_bytes / 1e6, backend->device, (double)backend->memory / 1e6);
     size_t elements = 1;
     for (const rap_tensor *t = engine->graph.tensors; t; t = t->next)

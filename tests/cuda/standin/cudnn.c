@@ -335,7 +335,7 @@ static float evaluate(const execution *e, const int64_t at[4])
         value = op->mode == CUDNN_POINTWISE_ADD ? value + other : (other > 0.0F ? value : 0.0F);
     }
     if (e->spoilt || (e->plan.engine == WRONG && at[1] == 0))
-        return -1.0F - value;
+        return 10.0F - value;
     return e->plan.engine == BY_PLACE && at[0] == 2
                ? value * (e->plan.ops[0].input.type == RAP_BF16 ? 1.002F : 1.000001F)
                : value;
