@@ -118,6 +118,8 @@ static size_t ask_heuristic(const rap_cuda *cuda, descriptor graph, cudnnBackend
 static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool, rap_offer *offers)
 {
     static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
+    if (!rap_step_is_conv(shape->kind))
+        return 0;
     const rap_dnn_graph plain = rap_dnn_graph_of(shape);
     rap_dnn_scope scope = {0};
     descriptor graph = rap_dnn_describe(&scope, &plain, cuda->cudnn);

@@ -1,4 +1,4 @@
-/* A library that can compute a convolution: cuDNN, or cuBLASLt for 1x1 ones. */
+/* A library that can compute a convolution: cuDNN, or cuBLASLt for 1x1 ones and for matrix products. */
 #pragma once
 
 #include "cuda/context.h"
@@ -12,6 +12,8 @@ typedef struct {
         int h, w, c;
     } in, out;
     rap_window window;
+    int groups;
+    int transposed[2]; /* a matrix product's operands; its second one takes the weights' place */
     unsigned parts; /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;
 

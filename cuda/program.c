@@ -76,7 +76,8 @@ static const struct rap_cuda_filter *find_filter(rap_cuda *cuda, const rap_step 
 static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *conv,
                          rap_error *error)
 {
-    const struct rap_cuda_filter *filter = find_filter(cuda, step, error);
+    const struct rap_cuda_filter matrix = {.weights = step->args.in[RAP_IN_MATRIX].data};
+    const struct rap_cuda_filter *filter = matrix.weights ? &matrix : find_filter(cuda, step, error);
     if (!filter)
         return false;
     *conv = (rap_cuda_conv){.shape = rap_conv_shape_of(step),
@@ -101,7 +102,7 @@ void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count
         return NULL;
     for (size_t i = 0; i < count; i++) {
         program->steps[i] = (cuda_step){.kind = steps[i].kind, .args = steps[i].args};
-        if (rap_step_is_conv(steps[i].kind) &&
+        if (rap_step_needs_library(steps[i].kind) &&
             !prepare_conv(cuda, &steps[i], &program->steps[i].conv, error))
             return NULL;
     }
@@ -116,7 +117,7 @@ static bool enqueue_steps(rap_cuda *cuda, const void *subject, rap_error *error)
     bool ok = true;
     for (const cuda_step *step = program->steps; ok && step < program->steps + program->count;
          step++)
-        ok = rap_step_is_conv(step->kind) ? rap_cuda_conv_enqueue(cuda, &step->conv, error)
+        ok = rap_step_needs_library(step->kind) ? rap_cuda_conv_enqueue(cuda, &step->conv, error)
                                           : rap_cuda_kernel(cuda, step->kind, &step->args, error);
     return ok;
 }

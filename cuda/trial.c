@@ -50,19 +50,24 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
                  output_bytes = rap_round_up(each * outputs, 256);
     void **const like_output[] = {&t->conv.operands[RAP_CONV_Y], &t->conv.operands[RAP_CONV_ADD],
                                   &t->conv.operands[RAP_CONV_GATE], &t->expected, &t->difference};
-    const size_t tensors = input_bytes + RAP_COUNT(like_output) * output_bytes;
+    const size_t inner = shape->transposed[0] ? shape->in.w : shape->in.c;
+    const size_t matrices = shape->kind == RAP_STEP_MATMUL ? shape->out.h * inner * shape->out.c : 0;
+    const size_t common = input_bytes + RAP_COUNT(like_output) * output_bytes;
+    const size_t tensors = common + rap_round_up(each * matrices, 256);
     if (!rap_cuda_ok(cudaMalloc((void **)&t->memory, tensors + sums * sizeof(float)),
                      "allocate memory to tune a layer", error))
         return false;
     t->conv.operands[RAP_CONV_X] = t->memory;
     for (size_t i = 0; i < RAP_COUNT(like_output); i++)
         *like_output[i] = t->memory + input_bytes + i * output_bytes;
+    if (matrices)
+        t->conv.operands[RAP_CONV_WEIGHTS] = t->memory + common;
     t->sums = (float *)(t->memory + tensors);
     return (t->sizes = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
            (t->errors = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
            rap_cuda_ok(cudaEventCreate(&t->events[0]), "create an event", error) &&
            rap_cuda_ok(cudaEventCreate(&t->events[1]), "create an event", error) &&
-           fill(t, RAP_CONV_X, inputs, error) &&
+           fill(t, RAP_CONV_X, inputs, error) && (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
            (!(shape->parts & RAP_PART_ADD) || fill(t, RAP_CONV_ADD, outputs, error)) &&
            (!(shape->parts & RAP_PART_GATE) || fill(t, RAP_CONV_GATE, outputs, error));
 }

@@ -1,6 +1,7 @@
 /* The body of every kernel in RAP_KERNELS. */
 #pragma once
 
+#include "kernels/activation.h"
 #include "kernels/blur.h"
 #include "kernels/draw.h"
 #include "kernels/loss.h"
@@ -8,4 +9,6 @@
 #include "kernels/pointwise.h"
 #include "kernels/pool.h"
 #include "kernels/present.h"
+#include "kernels/rows.h"
+#include "kernels/sparse.h"
 #include "kernels/update.h"

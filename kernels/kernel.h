@@ -17,7 +17,7 @@
 #define RAP_VECTOR RAP_UNROLL
 #else
 #define RAP_KERNEL RAP_INLINE
-#define RAP_UNROLL _Pragma("GCC unroll 4")
+#define RAP_UNROLL _Pragma("GCC unroll 5")
 #define RAP_VECTOR _Pragma("omp simd")
 #endif
 
@@ -57,6 +57,13 @@ RAP_INLINE float rap_clamp(float value, float low, float high)
 RAP_INLINE rap_extent rap_element_extent(const rap_view *view)
 {
     return rap_extent_of(view->n, view->h, 1, view->w * view->c);
+}
+
+/* rap_pixel(), except that a single pixel stands for all pixels, and a constant for all images. */
+RAP_INLINE size_t rap_spread_pixel(const rap_view *view, int n, int y, int x)
+{
+    const bool single = view->h == 1 && view->w == 1;
+    return rap_pixel(view, view->n == 1 ? 0 : n, single ? 0 : y, single ? 0 : x);
 }
 
 RAP_INLINE float *rap_floats(const rap_view *view)

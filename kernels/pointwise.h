@@ -1,4 +1,4 @@
-/* Element-by-element layers and their gradients. */
+/* Batch norms, residuals, ReLUs and their gradients. */
 #pragma once
 
 #include "kernels/span.h"
@@ -25,19 +25,17 @@ RAP_KERNEL void rap_pointwise_affine(const rap_args *a, float *values, int i)
     }
 }
 
-/* Applies the RAP_PART_AFFINE, _ADD, _RELU and _GATE parts. An input of one pixel is spread over
- * the output. The output may be the input. */
+/* Applies the RAP_PART_AFFINE, _ADD, _RELU and _GATE parts. The output may be the input. */
 RAP_KERNEL void rap_pointwise(const rap_args *a, int n, int y, int x, int i)
 {
     const rap_view *input = &a->in[RAP_IN_X];
     const unsigned parts = a->params.parts;
-    const bool spread = input->h == 1 && input->w == 1;
     float values[RAP_SPAN], other[RAP_SPAN];
-    rap_load(values, input, rap_pixel(input, n, spread ? 0 : y, spread ? 0 : x), i);
+    rap_load(values, input, rap_spread_pixel(input, n, y, x), i);
     if (parts & RAP_PART_AFFINE)
         rap_pointwise_affine(a, values, i);
     if (parts & RAP_PART_ADD) {
-        rap_load(other, &a->in[RAP_IN_ADD], rap_pixel(&a->in[RAP_IN_ADD], n, y, x), i);
+        rap_load(other, &a->in[RAP_IN_ADD], rap_spread_pixel(&a->in[RAP_IN_ADD], n, y, x), i);
         RAP_EACH (k)
             values[k] += other[k];
     }
@@ -49,26 +47,6 @@ RAP_KERNEL void rap_pointwise(const rap_args *a, int n, int y, int x, int i)
         rap_load(other, &a->in[RAP_IN_GATE], rap_pixel(&a->in[RAP_IN_GATE], n, y, x), i);
         RAP_EACH (k)
             values[k] = other[k] > 0.0F ? values[k] : 0.0F;
-    }
-    rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
-}
-
-RAP_INLINE rap_extent rap_silu_extent(const rap_args *a)
-{
-    return rap_span_extent(&a->out[0]);
-}
-
-/* in[0] * sigmoid(in[0]); or, given its output's gradient in[1], its input's gradient. */
-RAP_KERNEL void rap_silu(const rap_args *a, int n, int y, int x, int i)
-{
-    const bool backward = a->in[1].data != NULL;
-    float values[RAP_SPAN], gradient[RAP_SPAN] = {0.0F};
-    rap_load(values, &a->in[0], rap_pixel(&a->in[0], n, y, x), i);
-    if (backward)
-        rap_load(gradient, &a->in[1], rap_pixel(&a->in[1], n, y, x), i);
-    RAP_EACH (k) {
-        const float v = values[k], s = 1.0F / (1.0F + expf(-v));
-        values[k] = backward ? gradient[k] * s * (1.0F + v * (1.0F - s)) : v * s;
     }
     rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
 }

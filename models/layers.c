@@ -37,8 +37,25 @@ rap_tensor *rap_conv_layer(rap_builder *b, const char *module, rap_tensor *x, in
 {
     const float *weights =
         rap_parameter_of(b, module, "weight", outputs, x->c, window.height, window.width);
-    return rap_conv(b->graph, x, outputs, window, weights,
+    return rap_conv(b->graph, x, outputs, 1, window, weights,
                     bias ? vector_of(b, module, "bias", outputs) : NULL);
+}
+
+rap_tensor *rap_grouped_conv(rap_builder *b, const char *module, rap_tensor *x, int outputs, int groups, rap_window window)
+{
+    const float *weights = rap_parameter_of(b, module, "weight", outputs, x->c / groups, window.height, window.width);
+    return rap_conv(b->graph, x, outputs, groups, window, weights, NULL);
+}
+
+rap_tensor *rap_linear(rap_builder *b, const char *module, rap_tensor *x, int outputs)
+{
+    return rap_conv_layer(b, module, x, outputs, rap_square_window(1, 1, 0), true);
+}
+
+rap_tensor *rap_layer_norm_of(rap_builder *b, const char *module, rap_tensor *x)
+{
+    const float *scale = vector_of(b, module, "weight", x->c);
+    return rap_normalise_channels(b->graph, x, scale, vector_of(b, module, "bias", x->c), b->epsilon);
 }
 
 rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x)
@@ -62,6 +79,5 @@ rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x)
 
 rap_tensor *rap_classifier_head(rap_builder *b, const char *module, rap_tensor *x)
 {
-    return rap_conv_layer(b, module, rap_global_pool(b->graph, x), b->model->classes,
-                          rap_square_window(1, 1, 0), true);
+    return rap_linear(b, module, rap_global_pool(b->graph, x), b->model->outputs);
 }

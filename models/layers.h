@@ -14,6 +14,14 @@ const float *rap_parameter_of(rap_builder *b, const char *module, const char *ki
 rap_tensor *rap_conv_layer(rap_builder *b, const char *module, rap_tensor *x, int outputs,
                            rap_window window, bool bias);
 
+/* Without a bias. */
+rap_tensor *rap_grouped_conv(rap_builder *b, const char *module, rap_tensor *x, int outputs, int groups, rap_window window);
+
+/* On each pixel. */
+rap_tensor *rap_linear(rap_builder *b, const char *module, rap_tensor *x, int outputs);
+
+rap_tensor *rap_layer_norm_of(rap_builder *b, const char *module, rap_tensor *x);
+
 rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x);
 
 /* Global average pooling, then a linear layer to the model's classes. */

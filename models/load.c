@@ -30,7 +30,7 @@ static bool apply_config(rap_model *model, json_t *config, rap_error *error)
     classes = classes ? classes : json_object_get(inner, "num_classes");
     if (!json_is_integer(classes) || json_integer_value(classes) > 1000000)
         return rap_fail(error, RAP_INPUT, "'num_classes' is missing or is not a number of classes");
-    model->classes = (int)json_integer_value(classes);
+    rap_model_set_outputs(model, (int)json_integer_value(classes));
     if (!read_triple(json_object_get(inner, "mean"), model->mean) ||
         !read_triple(json_object_get(inner, "std"), model->std))
         return rap_fail(error, RAP_INPUT,
@@ -42,7 +42,7 @@ static bool apply_config(rap_model *model, json_t *config, rap_error *error)
         model->size = (int)size;
 
     const char *pooling = json_string_value(json_object_get(config, "global_pool"));
-    if (pooling && strcmp(pooling, "avg") != 0)
+    if (pooling && strcmp(pooling, model->architecture->pooling ? model->architecture->pooling : "avg") != 0)
         return rap_fail(error, RAP_INPUT, "global_pool '%s' is not supported", pooling);
     void *argument = json_object_iter(json_object_get(config, "model_args"));
     return !argument || rap_fail(error, RAP_INPUT, "model_args '%s' is not supported",

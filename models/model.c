@@ -6,7 +6,7 @@
 #include "host/base/option.h"
 #include "host/graph/ops.h"
 
-const rap_architecture *const rap_families[] = {rap_resnets, rap_toys, NULL};
+const rap_architecture *const rap_families[] = {rap_resnets, rap_densenets, rap_vggs, rap_inceptions, rap_nasnets, rap_vits, rap_toys, NULL};
 
 static const rap_architecture *find_architecture(const char *name, rap_error *error)
 {
@@ -30,6 +30,8 @@ rap_model *rap_model_new(const char *name, const char *architecture, rap_error *
         return NULL;
     *model = (rap_model){.architecture = found,
                          .classes = 1000,
+.outputs = 1000,
+.epsilon = found->epsilon,
                          .size = found->size,
                          .mean = {0.485F, 0.456F, 0.406F},
                          .std = {0.229F, 0.224F, 0.225F}};
@@ -74,7 +76,7 @@ rap_model *rap_model_wrap(const char *architecture, int classes, const float mea
     rap_model *model = rap_model_new(architecture, architecture, error);
     if (!model)
         return NULL;
-    model->classes = classes;
+    rap_model_set_outputs(model, classes);
     memcpy(model->mean, mean, sizeof model->mean);
     memcpy(model->std, std, sizeof model->std);
     if (rap_weights_index(&model->weights, parameters, count, error) &&
@@ -96,11 +98,33 @@ void rap_model_free(rap_model *model)
     free(model);
 }
 
+void rap_model_set_outputs(rap_model *model, int outputs)
+{
+    model->outputs = outputs;
+    model->classes = outputs == 1001 ? 1000 : outputs;
+}
+
 rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *image)
 {
-    rap_builder builder = {graph, model, 1e-5F};
-    return model->architecture->build(&builder, model->architecture->variant,
-                                      rap_normalise(graph, image, model->mean, model->std));
+    const rap_architecture *architecture = model->architecture;
+    rap_builder builder = {graph, model, model->epsilon};
+    if (architecture->fixed_size)
+        image = rap_resize(graph, image, architecture->size, architecture->size);
+    rap_tensor *logits = architecture->build(&builder, architecture->variant, rap_normalise(graph, image, model->mean, model->std));
+    if (model->outputs == model->classes)
+        return logits;
+    logits = rap_shift_pixels(graph, rap_reshape(graph, logits, 1, model->outputs, 1), -1, model->classes);
+    return rap_reshape(graph, logits, 1, 1, model->classes);
+}
+
+bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error)
+{
+    rap_graph graph = {.precision = RAP_F32};
+    rap_graph_program(&graph);
+    rap_model_logits(&graph, model, rap_scratch(&graph, RAP_F32, height, width, 3));
+    rap_pool_free(&graph.pool);
+    *error = rap_graph_ok(&graph) ? *error : graph.error;
+    return rap_graph_ok(&graph);
 }
 
 bool rap_model_check(rap_model *model, rap_error *error)
@@ -112,17 +136,13 @@ bool rap_model_check(rap_model *model, rap_error *error)
         if (!isfinite(model->mean[c]) || !isfinite(model->std[c]) || model->std[c] <= 0.0F)
             return rap_fail(error, RAP_INPUT, "mean must be finite and std positive");
 
-    const int size = model->architecture->size;
-    rap_graph graph = {0};
-    rap_graph_program(&graph);
-    rap_model_logits(&graph, model, rap_scratch(&graph, RAP_F32, size, size, 3));
-    rap_pool_free(&graph.pool);
-    /* A deeper network's file holds every tensor of a shallower one, so leftovers matter. */
-    const char *unused = rap_weights_unused(&model->weights, NULL);
-    if (unused)
-        rap_graph_fail(&graph, "tensor '%s' has no place in it", unused);
-    if (rap_graph_ok(&graph))
-        return true;
-    *error = graph.error;
+    const rap_architecture *architecture = model->architecture;
+    if (rap_model_accepts(model, architecture->size, architecture->size, error)) {
+        /* A deeper network's file holds every tensor of a shallower one, so leftovers matter. */
+        const char *unused = rap_weights_unused(&model->weights, architecture->ignored);
+        if (!unused)
+            return true;
+        rap_error_set(error, RAP_INPUT, "tensor '%s' has no place in it", unused);
+    }
     return rap_fail_in(error, "not the weights of a %s", model->architecture->name);
 }

@@ -10,11 +10,16 @@ static rap_tensor *conv_norm(rap_builder *b, const char *name, rap_tensor *x, in
     return rap_batch_norm(b, rap_name(b, "%s.1", name), x);
 }
 
+static rap_tensor *silu(rap_graph *graph, rap_tensor *x)
+{
+    return rap_apply(graph, x, RAP_SILU, 0.0F, 0.0F);
+}
+
 static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
 {
     rap_graph *graph = b->graph;
     const bool smooth = *(const bool *)variant;
-    rap_tensor *(*activate)(rap_graph *, rap_tensor *) = smooth ? rap_silu_layer : rap_relu;
+    rap_tensor *(*activate)(rap_graph *, rap_tensor *) = smooth ? silu : rap_relu;
 
     x = activate(graph, conv_norm(b, "stem", x, 8, 7, 2));
     if (!smooth)
@@ -27,7 +32,7 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
 }
 
 const rap_architecture rap_toys[] = {
-    {"toy_smooth", build, &(const bool){true}, 32},
-    {"toy_relu", build, &(const bool){false}, 32},
+    {"toy_smooth", build, &(const bool){true}, .size = 32, .epsilon = 1e-5F},
+    {"toy_relu", build, &(const bool){false}, .size = 32, .epsilon = 1e-5F},
     {0},
 };

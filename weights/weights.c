@@ -75,6 +75,8 @@ static void fill_random(const char *name, const int64_t shape[4], float *values)
     float centre = 0.0F, radius = fan_in > 1 ? sqrtf(6.0F / (float)fan_in) : 0.2F;
     if (fan_in == 1 && kind && strcmp(kind, ".weight") == 0)
         centre = 0.7F;
+    if (!kind) /* a transformer's class token and positions */
+        radius = 0.2F;
     if (kind && strcmp(kind, ".running_var") == 0)
         centre = 1.0F;
     uint32_t key[2];

@@ -4,10 +4,11 @@
 
 rap_filter_shape rap_filter_packed_shape(const rap_filter *filter)
 {
-    return (rap_filter_shape){.outputs = filter->reversed ? filter->inputs : filter->outputs,
-                              .height = filter->height,
-                              .width = filter->width,
-                              .inputs = filter->reversed ? filter->outputs : filter->inputs};
+    const int inputs = filter->flat ? filter->inputs * filter->height * filter->width : filter->inputs;
+    return (rap_filter_shape){.outputs = filter->reversed ? inputs * filter->groups : filter->outputs,
+                              .height = filter->flat ? 1 : filter->height,
+                              .width = filter->flat ? 1 : filter->width,
+                              .inputs = filter->reversed ? filter->outputs / filter->groups : inputs};
 }
 
 size_t rap_filter_count(const rap_filter *filter)
@@ -15,36 +16,40 @@ size_t rap_filter_count(const rap_filter *filter)
     return (size_t)filter->outputs * filter->inputs * filter->height * filter->width;
 }
 
-/* Packs one tap of the outputs from `first` to `last`. */
-static void pack_tap(const rap_filter *filter, size_t first, size_t last, size_t tap, rap_type type,
-                     void *packed)
+/* Packs the outputs of one group from `first` up to `last`. */
+static void pack_band(const rap_filter *f, size_t first, size_t last, rap_type type, void *packed)
 {
-    const size_t taps = (size_t)filter->height * filter->width,
-                 inputs = rap_filter_packed_shape(filter).inputs;
-    const size_t per_output = filter->reversed ? 1 : taps * inputs,
-                 per_input = filter->reversed ? taps * inputs : 1;
-    const size_t start = (filter->reversed ? taps - 1 - tap : tap) * inputs;
-    for (size_t i = 0; i < (size_t)filter->inputs; i++)
-        for (size_t o = first; o < last; o++)
-            rap_put(packed, type, start + o * per_output + i * per_input,
-                    filter->weights[(o * filter->inputs + i) * taps + tap] *
-                        (filter->scale ? filter->scale[o] : 1.0F));
+    const size_t taps = (size_t)f->height * f->width, inputs = f->inputs, members = f->outputs / f->groups;
+    /* Where the packed weight moves with the output, the input and the tap. */
+    size_t per_output = taps * inputs, per_input = 1, start = 0;
+    ptrdiff_t per_tap = (ptrdiff_t)inputs;
+    if (f->reversed) {
+        per_output = 1;
+        per_input = f->flat ? members : taps * members;
+        per_tap = f->flat ? (ptrdiff_t)(inputs * members) : -(ptrdiff_t)members;
+        start = first / members * (inputs * taps - 1) * members + (f->flat ? 0 : (taps - 1) * members);
+    }
+    for (size_t i = 0; i < inputs; i++)
+        for (size_t tap = 0; tap < taps; tap++)
+            for (size_t o = first; o < last; o++)
+                rap_put(packed, type, start + o * per_output + i * per_input + tap * per_tap,
+                        f->weights[(o * inputs + i) * taps + tap] * (f->scale ? f->scale[o] : 1.0F));
 }
 
 void rap_filter_pack(const rap_filter *filter, rap_type type, void *packed)
 {
     enum { BAND = 8 }; /* outputs at a time, so that a transposition stays in the cache */
-    for (int first = 0; first < filter->outputs; first += BAND)
-        for (int tap = 0; tap < filter->height * filter->width; tap++)
-            pack_tap(filter, first, first + BAND < filter->outputs ? first + BAND : filter->outputs,
-                     tap, type, packed);
+    const int members = filter->outputs / filter->groups;
+    for (int end = members; end <= filter->outputs; end += members)
+        for (int first = end - members; first < end; first += BAND)
+            pack_band(filter, first, first + BAND < end ? first + BAND : end, type, packed);
 }
 
 uint64_t rap_filter_key(const rap_filter *filter)
 {
     const size_t vector = filter->outputs * sizeof(float);
-    const uintptr_t recipe[] = {(uintptr_t)filter->weights, filter->reversed,
-                                filter->scale != NULL};
+    const uintptr_t recipe[] = {(uintptr_t)filter->weights, filter->outputs, filter->groups, filter->flat,
+                                filter->reversed, filter->scale != NULL};
     uint64_t key = rap_hash(RAP_HASH_START, recipe, sizeof recipe);
     key = rap_hash(key, filter->scale, filter->scale ? vector : 0);
     return rap_hash(key, filter->bias, filter->bias ? vector : 0);

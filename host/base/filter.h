@@ -9,7 +9,9 @@ typedef struct {
     const float *weights; /* [outputs][inputs][height][width], on the host */
     const float *scale;   /* [outputs] multiplies the weights, or NULL */
     const float *bias;    /* [outputs] is added after that, or NULL */
-    int outputs, inputs, height, width;
+    int outputs, inputs, height, width; /* `inputs` in each of the groups */
+    int groups;
+    bool flat;     /* it covers its whole input, which comes as one pixel */
     bool reversed; /* flipped, with inputs and outputs exchanged */
 } rap_filter;
 

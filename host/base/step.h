@@ -1,4 +1,4 @@
-/* A step is one launch: a convolution, or one of the kernels in kernels/. */
+/* A step is one launch: a convolution, a matrix product, or one of the kernels in kernels/. */
 #pragma once
 
 #include "host/base/filter.h"
@@ -8,7 +8,13 @@
     X(POINTWISE, pointwise, THREAD)                                                                \
     X(MASK, mask, THREAD)                                                                          \
     X(UNMASK, unmask, THREAD)                                                                      \
-    X(SILU, silu, THREAD)                                                                          \
+    X(ACTIVATION, activation, THREAD) \
+    X(PRODUCT, product, THREAD) \
+    X(SPARSE, sparse, THREAD) \
+    X(LAYER_NORM, layer_norm, TEAM) \
+    X(LAYER_NORM_BACKWARD, layer_norm_backward, TEAM) \
+    X(SOFTMAX, softmax, TEAM) \
+    X(SOFTMAX_BACKWARD, softmax_backward, TEAM) \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
     X(MEAN_POOL, mean_pool, THREAD)                                                                \
@@ -28,7 +34,9 @@ typedef enum {
     RAP_KERNELS(RAP_STEP_KIND)
     /* Both end with the pointwise parts that `params.parts` names, after the filter's bias. */
     RAP_STEP_CONV,
-    RAP_STEP_CONV_BACKWARD /* the input gradient of a strided convolution */
+    RAP_STEP_CONV_BACKWARD, /* the input gradient of a strided convolution */
+    RAP_STEP_MATMUL, /* for each n and h, the w x c matrices in[RAP_IN_X] and in[RAP_IN_MATRIX] */
+    RAP_STEP_VIEW /* only in a graph; no back end sees it */
 } rap_step_kind;
 
 /* The parts of a pointwise step, in the order they apply, and their input slots. */
@@ -39,7 +47,17 @@ enum {
     RAP_PART_GATE = 8 /* zero where the gate is not positive */
 };
 enum { RAP_IN_X, RAP_IN_ADD, RAP_IN_GATE, RAP_IN_SCALE, RAP_IN_SHIFT, RAP_INPUTS };
-enum { RAP_OUTPUTS = 2 };
+enum { RAP_IN_MATRIX = RAP_IN_SCALE, RAP_OUTPUTS = 2 };
+
+typedef enum {
+    RAP_GELU,
+    RAP_ERF,
+    RAP_SIGMOID,
+    RAP_SILU,
+    RAP_HARD_SWISH,
+    RAP_CLIP,      /* to [a, b] */
+    RAP_LEAKY_RELU /* with the slope a below 0 */
+} rap_function;
 
 /* The same for a step that presents an image to a network. */
 enum {
@@ -65,6 +83,12 @@ typedef struct {
             rap_window window; /* convolutions and pooling */
             float factor;      /* RAP_PART_AFFINE */
         };
+        bool transposed[2]; /* a matrix product's operands */
+        float epsilon;      /* a layer norm's */
+        struct {
+            rap_function function;
+            float a, b;
+        } activation;
         struct {
             float mix;
             int canvas_height, canvas_width;
@@ -120,4 +144,10 @@ typedef struct {
 RAP_INLINE bool rap_step_is_conv(rap_step_kind kind)
 {
     return kind == RAP_STEP_CONV || kind == RAP_STEP_CONV_BACKWARD;
+}
+
+/* Such a step takes dense operands only. */
+RAP_INLINE bool rap_step_needs_library(rap_step_kind kind)
+{
+    return rap_step_is_conv(kind) || kind == RAP_STEP_MATMUL;
 }

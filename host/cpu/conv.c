@@ -60,11 +60,19 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
 {
     const rap_filter_shape shape = rap_filter_packed_shape(&step->filter);
     const bool backward = step->kind == RAP_STEP_CONV_BACKWARD;
-    const dnnl_dims_t dims = {backward ? shape.inputs : shape.outputs,
-                              backward ? shape.outputs : shape.inputs, shape.height, shape.width};
-    const dnnl_format_tag_t packed = backward ? dnnl_ihwo : dnnl_ohwi;
-    return dnnl_memory_desc_create_with_tag(layout, 4, dims, data_type(step),
-                                            as_packed ? packed : dnnl_format_tag_any);
+    const dnnl_dim_t groups = step->filter.groups, members = shape.outputs / groups;
+    const dnnl_dim_t row = (dnnl_dim_t)shape.width * shape.inputs, member = shape.height * row;
+    const dnnl_dims_t dims = {groups, backward ? shape.inputs : members, backward ? members : shape.inputs, shape.height, shape.width};
+    const dnnl_dims_t strides = {members * member, backward ? 1 : member, backward ? member : 1, row, shape.inputs};
+    const int skip = groups == 1;
+    return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip, data_type(step), strides + skip)
+                     : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip, data_type(step), dnnl_format_tag_any);
+}
+
+static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed, dnnl_memory_desc_t *layout)
+{
+    const dnnl_dims_t dims = {(dnnl_dim_t)view->n * view->h, transposed ? view->c : view->w, transposed ? view->w : view->c};
+    return dnnl_memory_desc_create_with_tag(layout, 3, dims, data_type(step), transposed ? dnnl_acb : dnnl_abc);
 }
 
 static bool adds_in_place(const rap_args *args)
@@ -88,6 +96,16 @@ static dnnl_status_t describe_parts(draft *d, const rap_args *args)
     TRY(dnnl_primitive_attr_set_scratchpad_mode(d->attributes, dnnl_scratchpad_mode_user));
     TRY(dnnl_primitive_attr_set_fpmath_mode(d->attributes, dnnl_fpmath_mode_strict));
     return dnnl_primitive_attr_set_deterministic(d->attributes, 1);
+}
+
+static dnnl_status_t describe_matmul(const rap_cpu *cpu, const rap_step *step, draft *d, rap_cpu_conv *conv)
+{
+    const rap_args *args = &step->args;
+    TRY(describe_matrices(step, &args->in[RAP_IN_X], args->params.transposed[0], &d->input));
+    TRY(describe_matrices(step, &args->in[RAP_IN_MATRIX], args->params.transposed[1], &d->weights));
+    TRY(describe_matrices(step, &args->out[0], false, &d->output));
+    TRY(describe_parts(d, args));
+    return dnnl_matmul_primitive_desc_create(&conv->description, cpu->engine, d->input, d->weights, NULL, d->output, d->attributes);
 }
 
 static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d,
@@ -118,7 +136,7 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
 static dnnl_status_t create_primitive(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv)
 {
     draft d = {0};
-    const dnnl_status_t status = describe(cpu, step, &d, conv);
+    const dnnl_status_t status = (step->kind == RAP_STEP_MATMUL ? describe_matmul : describe)(cpu, step, &d, conv);
     dnnl_primitive_attr_destroy(d.attributes);
     dnnl_post_ops_destroy(d.post_ops);
     dnnl_memory_desc_destroy(d.input);
@@ -215,7 +233,7 @@ static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu
         void *data;
     } operands[] = {{DNNL_ARG_SRC, args.in[RAP_IN_X].data},
                     {DNNL_ARG_DST, args.out[0].data},
-                    {DNNL_ARG_WEIGHTS, conv->weights},
+                    {DNNL_ARG_WEIGHTS, conv->weights ? conv->weights : args.in[RAP_IN_MATRIX].data},
                     {DNNL_ARG_BIAS, conv->bias},
                     {DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1,
                      adds_in_place(&args) ? NULL : args.in[RAP_IN_ADD].data}};
@@ -238,7 +256,7 @@ rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes
     conv->next = cpu->convs;
     cpu->convs = conv;
     bool ok = rap_dnnl_ok(create_primitive(cpu, step, conv), "prepare a convolution", error) &&
-              load_filter(cpu, step, conv, error);
+              (step->kind == RAP_STEP_MATMUL || load_filter(cpu, step, conv, error));
     for (int lane = 0; ok && lane < lanes; lane++)
         ok = rap_dnnl_ok(bind_lane(cpu, step, conv, lane), "bind a convolution", error);
     if (!ok)

@@ -1,4 +1,4 @@
-/* Convolutions on oneDNN, with their pointwise parts as post-ops. */
+/* Convolutions, with their pointwise parts as post-ops, and matrix products on oneDNN. */
 #pragma once
 
 #include <oneapi/dnnl/dnnl.h>

@@ -99,7 +99,7 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     cpu->workspace_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         program->steps[i] = (cpu_step){.kind = steps[i].kind, .args = steps[i].args};
-        if (rap_step_is_conv(steps[i].kind) &&
+        if (rap_step_needs_library(steps[i].kind) &&
             !(program->steps[i].conv = rap_cpu_conv_prepare(cpu, &steps[i], lanes, error)))
             return NULL;
     }

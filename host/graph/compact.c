@@ -34,8 +34,9 @@ static bool may_overwrite(const rap_node *node, int slot)
     const rap_step_kind kind = node->op->kind;
     if (kind == RAP_STEP_POINTWISE)
         return slot == RAP_IN_X || slot == RAP_IN_ADD;
-    return kind == RAP_STEP_UNMASK ? slot == RAP_IN_X
-                                   : rap_step_is_conv(kind) && slot == RAP_IN_ADD;
+    if (kind == RAP_STEP_UNMASK || kind == RAP_STEP_PRODUCT || kind == RAP_STEP_ACTIVATION)
+        return slot == RAP_IN_X;
+    return rap_step_is_conv(kind) && slot == RAP_IN_ADD;
 }
 
 static bool is_last_use(const rap_node *node, int slot)
@@ -45,7 +46,7 @@ static bool is_last_use(const rap_node *node, int slot)
     for (int i = 0; i < RAP_INPUTS; i++)
         if (i != slot && node->in[i] && rap_root(node->in[i]) == root)
             return false;
-    return root->storage == RAP_SCRATCH && root->uses == 0 && rap_is_dense(input) &&
+    return root->storage == RAP_SCRATCH && root->uses == 0 && rap_is_dense(input) && rap_tensor_bytes(root) == rap_tensor_bytes(input) &&
            input->type == output->type && rap_tensor_bytes(input) == rap_tensor_bytes(output);
 }
 

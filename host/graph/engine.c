@@ -26,18 +26,18 @@ bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision pr
 
 /* oneDNN's fast convolutions take only dense tensors and cuDNN's would copy a channel slice out of
  * sight, so a convolution's views get copies of their own. */
-static void densify_convolutions(rap_graph *graph)
+static void densify_operands(rap_graph *graph)
 {
     RAP_EACH_NODE (node, graph->program) {
-        if (!rap_step_is_conv(node->op->kind))
+        if (!rap_step_needs_library(node->op->kind))
             continue;
         for (int i = 0; i < RAP_INPUTS; i++)
-            if (node->in[i] && node->in[i]->parent) {
+            if (node->in[i] && !rap_is_dense(node->in[i])) {
                 rap_tensor *dense = rap_scratch_like(graph, node->in[i]);
                 rap_insert(graph, node, rap_plain_op(RAP_STEP_POINTWISE), node->in[i], dense);
                 node->in[i] = dense;
             }
-        if (node->out[0]->parent) {
+        if (!rap_is_dense(node->out[0])) {
             rap_tensor *dense = rap_scratch_like(graph, node->out[0]);
             rap_insert(graph, node->next, rap_plain_op(RAP_STEP_POINTWISE), dense, node->out[0]);
             node->out[0] = dense;
@@ -79,7 +79,7 @@ static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_err
     rap_backend *backend = engine->backend;
     rap_tensor *root = rap_root(tensor);
     *view = (rap_view){
-        .h = tensor->h, .w = tensor->w, .c = tensor->c, .pitch = root->c, .type = tensor->type};
+        .h = tensor->h, .w = tensor->w, .c = tensor->c, .pitch = rap_pitch(tensor), .type = tensor->type};
     if (root->storage == RAP_CONSTANT) {
         const size_t size = root->count * rap_tensor_bytes(root);
         if (!root->device && (!(root->device = backend->ops->alloc(backend, size, error)) ||
@@ -125,7 +125,7 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
     for (graph->program = graph->programs; graph->program && rap_graph_ok(graph);
          graph->program = graph->program->next) {
         rap_optimise(graph);
-        densify_convolutions(graph);
+        densify_operands(graph);
         if (engine->backend->compact)
             rap_compact(graph);
     }

@@ -24,13 +24,13 @@ struct rap_tensor {
     rap_storage storage;
     int count;          /* of a constant's entries, in place of the batch */
     const void *host;   /* a constant's values, valid until the graph is compiled */
-    rap_tensor *parent; /* if set, this is the parent's channels from `channel` on */
+    rap_tensor *parent; /* if set, this is its channels from `channel` on, or all of it reshaped */
     int channel;
 
     /* Working data of the passes. */
     rap_node *producer;
     int uses;
-    bool varies;
+    bool needs_dense, varies;
     rap_tensor *gradient;
     int first, last; /* steps between which it is alive */
     size_t offset;   /* in the arena, per image */
@@ -41,12 +41,15 @@ struct rap_tensor {
 /* An operator. Each hook may be NULL. */
 typedef struct {
     rap_step_kind kind;
+    bool dense; /* its operands cannot be channel slices; nor can a library step's */
     /* Rewrites the node and its producers into something cheaper, before differentiation. */
     void (*fold)(rap_graph *graph, rap_node *node);
     /* Emits the inputs' gradients for rap_contribute(). What it reads is what gets saved. */
     void (*backward)(rap_graph *graph, rap_node *node, rap_tensor *gradient);
     /* Merges the node with a producer, after differentiation. */
     void (*fuse)(rap_graph *graph, rap_node *node);
+    /* Replaces the node by views and steps, after fusion. */
+    void (*lower)(rap_graph *graph, rap_node *node);
 } rap_op;
 
 struct rap_node {
@@ -113,9 +116,17 @@ static inline rap_tensor *rap_root(rap_tensor *tensor)
     return tensor;
 }
 
-static inline bool rap_is_dense(rap_tensor *tensor)
+/* Elements from one pixel to the next. */
+static inline int rap_pitch(const rap_tensor *tensor)
 {
-    return tensor->c == rap_root(tensor)->c;
+    while (tensor->parent && tensor->h * tensor->w == tensor->parent->h * tensor->parent->w)
+        tensor = tensor->parent;
+    return tensor->c;
+}
+
+static inline bool rap_is_dense(const rap_tensor *tensor)
+{
+    return tensor->c == rap_pitch(tensor);
 }
 
 static inline size_t rap_tensor_bytes(const rap_tensor *tensor)

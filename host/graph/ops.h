@@ -9,12 +9,15 @@
 /* A window with the same padding on all sides. */
 rap_window rap_square_window(int size, int stride, int padding);
 
+/* TensorFlow's SAME padding. */
+rap_window rap_same_window(const rap_tensor *x, int size, int stride);
+
 /* The tensor that a window leaves of `x`. */
 rap_tensor *rap_window_output(rap_graph *graph, const rap_tensor *x, const rap_window *window,
                               rap_type type, int channels);
 
-/* `weights` is [outputs][x->c][window.height][window.width]; `bias` may be NULL. */
-rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, rap_window window,
+/* `weights` is [outputs][x->c / groups][window.height][window.width]; `bias` may be NULL. */
+rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, int groups, rap_window window,
                      const float *weights, const float *bias);
 
 /* ---- ops/stem.c ---- */
@@ -33,9 +36,54 @@ rap_tensor *rap_relu(rap_graph *graph, rap_tensor *x);
 /* Writes x * factor to `to`, converting its type and spreading a single pixel. */
 rap_node *rap_copy(rap_graph *graph, rap_tensor *x, float factor, rap_tensor *to);
 
-/* ---- ops/silu.c ---- */
+/* ---- ops/activation.c ---- */
 
-rap_tensor *rap_silu_layer(rap_graph *graph, rap_tensor *x);
+rap_tensor *rap_apply(rap_graph *graph, rap_tensor *x, rap_function function, float a, float b);
+
+/* `other` has the shape of x, or is one pixel. */
+rap_tensor *rap_times(rap_graph *graph, rap_tensor *x, rap_tensor *other);
+
+/* ---- ops/rows.c: over each pixel's channels ---- */
+
+/* A layer norm. */
+rap_tensor *rap_normalise_channels(rap_graph *graph, rap_tensor *x, const float *scale, const float *shift, float epsilon);
+rap_tensor *rap_softmax_channels(rap_graph *graph, rap_tensor *x);
+
+/* ---- ops/matmul.c ---- */
+
+/* For each h, the product of two w x c matrices. */
+rap_tensor *rap_matmul(rap_graph *graph, rap_tensor *a, bool transpose_a, rap_tensor *b, bool transpose_b);
+
+/* ---- ops/views.c ---- */
+
+/* The channels of a, which may be NULL, and then those of b. */
+rap_tensor *rap_concat(rap_graph *graph, rap_tensor *a, rap_tensor *b);
+rap_tensor *rap_reshape(rap_graph *graph, rap_tensor *x, int h, int w, int c);
+
+/* ---- ops/sparse.c: pixels are numbered in row order ---- */
+
+typedef struct {
+    int32_t to, from;
+    float weight;
+} rap_term;
+
+/* An h x w tensor whose pixels are the terms' weighted sums of those of x. */
+rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap_term *terms, size_t count);
+
+/* One row of `count` pixels, in which pixel p is pixel p - by of x, or zero. */
+rap_tensor *rap_shift_pixels(rap_graph *graph, rap_tensor *x, int by, int count);
+
+/* Exchanges h and w. */
+rap_tensor *rap_swap_axes(rap_graph *graph, rap_tensor *x);
+
+/* ---- ops/resample.c ---- */
+
+/* Padding may be negative. */
+rap_tensor *rap_average_pool(rap_graph *graph, rap_tensor *x, rap_window window, bool count_padding);
+rap_tensor *rap_adaptive_pool(rap_graph *graph, rap_tensor *x, int h, int w);
+
+/* Bilinear and antialiased, as torchvision's Resize is. */
+rap_tensor *rap_resize(rap_graph *graph, rap_tensor *x, int h, int w);
 
 /* ---- ops/pool.c ---- */
 

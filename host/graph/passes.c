@@ -13,13 +13,18 @@ void rap_find_uses(rap_graph *graph)
 {
     for (rap_tensor *tensor = graph->tensors; tensor; tensor = tensor->next) {
         tensor->producer = NULL;
+        tensor->needs_dense = false;
         tensor->uses = 0;
     }
     RAP_EACH_NODE (node, graph->program) {
-        for (int i = 0; i < RAP_INPUTS; i++)
+        const bool dense = node->op->dense || rap_step_needs_library(node->op->kind);
+        for (int i = 0; i < RAP_INPUTS; i++) {
             count_use(node->in[i]);
-        if (node->out[0])
-            node->out[0]->producer = node;
+            if (node->in[i] && dense)
+                node->in[i]->needs_dense = true;
+        }
+        node->out[0]->producer = node;
+        node->out[0]->needs_dense |= dense;
     }
 }
 
@@ -80,6 +85,10 @@ void rap_optimise(rap_graph *graph)
     RAP_EACH_NODE (node, graph->program)
         if (node->op->fuse && rap_graph_ok(graph))
             node->op->fuse(graph, node);
+    rap_find_uses(graph);
+    RAP_EACH_NODE (node, graph->program)
+        if (node->op->lower && rap_graph_ok(graph))
+            node->op->lower(graph, node);
 }
 
 void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient)

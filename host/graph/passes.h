@@ -10,13 +10,13 @@ rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed,
 /* For a backward rule: adds to the gradient of one of the node's inputs. */
 void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient);
 
-/* Sets every tensor's `producer` and `uses`. */
+/* Sets every tensor's `producer`, `uses` and `needs_dense`. */
 void rap_find_uses(rap_graph *graph);
 
 /* Runs every operator's fold hook. */
 void rap_fold(rap_graph *graph);
 
-/* Folds, drops what nothing reads, and runs every operator's fuse hook. */
+/* Folds, drops what nothing reads, fuses and lowers. */
 void rap_optimise(rap_graph *graph);
 
 /* For a hook: the producer of the node's input `slot`, if nothing else needs that value. */

@@ -49,17 +49,18 @@ static void add_tap(const reference_step *conv, int tap, const float *pixel, dou
 {
     const rap_filter_shape shape = rap_filter_packed_shape(&conv->step.filter);
     for (int o = 0; o < shape.outputs; o++) {
+        const int first = o / (shape.outputs / conv->step.filter.groups) * shape.inputs; /* of its group */
         const float *weights =
             conv->weights + ((size_t)o * shape.height * shape.width + tap) * shape.inputs;
         if (conv->step.kind == RAP_STEP_CONV_BACKWARD) {
             for (int i = 0; i < shape.inputs; i++)
-                sums[i] += (double)weights[i] * pixel[o];
+                sums[first + i] += (double)weights[i] * pixel[o];
             continue;
         }
         double sum = 0.0;
 #pragma omp simd reduction(+ : sum)
         for (int i = 0; i < shape.inputs; i++)
-            sum += (double)weights[i] * pixel[i];
+            sum += (double)weights[i] * pixel[first + i];
         sums[o] += sum;
     }
 }
@@ -88,6 +89,24 @@ static void conv_pixel(const reference_program *program, const reference_step *c
                 (float)program->sums[c]);
 }
 
+static float matrix_at(const rap_args *args, int operand, int n, int y, int row, int column)
+{
+    const rap_view *m = &args->in[operand ? RAP_IN_MATRIX : RAP_IN_X];
+    const bool transposed = args->params.transposed[operand];
+    return rap_get(m->data, m->type, rap_pixel(m, n, y, transposed ? column : row) + (transposed ? row : column));
+}
+
+static void matmul_pixel(const rap_args *args, int n, int y, int x)
+{
+    const rap_view *a = &args->in[RAP_IN_X], *output = &args->out[0];
+    for (int c = 0; c < output->c; c++) {
+        double sum = 0.0;
+        for (int k = 0; k < (args->params.transposed[0] ? a->w : a->c); k++)
+            sum += (double)matrix_at(args, 0, n, y, x, k) * matrix_at(args, 1, n, y, k, c);
+        rap_put(output->data, output->type, rap_pixel(output, n, y, x) + c, (float)sum);
+    }
+}
+
 static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
                 rap_error *error)
 {
@@ -95,14 +114,17 @@ static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor curs
     const reference_program *program = prepared;
     for (const reference_step *s = program->steps; s < program->steps + program->count; s++) {
         const rap_args args = rap_lane_args(&s->step.args, 0, &cursor);
-        if (!rap_step_is_conv(s->step.kind)) {
+        if (!rap_step_needs_library(s->step.kind)) {
             run_kernel(s->step.kind, &args);
             continue;
         }
         for (int n = 0; n < args.out[0].n; n++)
             for (int y = 0; y < args.out[0].h; y++)
                 for (int x = 0; x < args.out[0].w; x++)
-                    conv_pixel(program, s, n, y, x);
+                    if (s->step.kind == RAP_STEP_MATMUL)
+ matmul_pixel(&args, n, y, x);
+else
+conv_pixel(program, s, n, y, x);
     }
     return true;
 }

@@ -51,10 +51,11 @@ static void differentiate(rap_graph *graph, rap_tensor *y, rap_tensor *x)
 
 static rap_tensor *convolve(rap_graph *graph, const rap_case *self, rap_tensor *x)
 {
-    const int fan_in = x->c * self->window.height * self->window.width;
+    const int groups = self->groups ? self->groups : 1;
+    const int fan_in = x->c / groups * self->window.height * self->window.width;
     const float *weights =
         rap_case_numbers(graph, (size_t)fan_in * self->outputs, 2.0F / sqrtf((float)fan_in));
-    return rap_conv(graph, x, self->outputs, self->window, weights,
+    return rap_conv(graph, x, self->outputs, groups, self->window, weights,
                     rap_case_numbers(graph, self->outputs, 0.5F));
 }
 
@@ -88,7 +89,40 @@ static void pointwise_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
     differentiate(
-        graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), rap_silu_layer(graph, x)), x);
+        graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), x), x);
+}
+
+static void activation_case(rap_graph *graph, const rap_case *self)
+{
+    for (int function = RAP_GELU; function <= RAP_LEAKY_RELU; function++) {
+        rap_tensor *x = activation(graph, self);
+        differentiate(graph, rap_apply(graph, rap_multiply(graph, x, 4.0F), (rap_function)function, 0.25F, 2.0F), x);
+    }
+    rap_tensor *x = activation(graph, self);
+    differentiate(graph, rap_times(graph, x, rap_adaptive_pool(graph, x, 1, 1)), x);
+}
+
+/* Parts that a kernel writes in place, that a library writes, and that appear twice. */
+static void concat_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self), *rectified = rap_relu(graph, x);
+    rap_tensor *joined = rap_concat(graph, rap_concat(graph, rap_multiply(graph, x, 2.0F), convolve(graph, self, rectified)), rectified);
+    joined = rap_concat(graph, joined, normalise(graph, joined));
+    differentiate(graph, rap_reshape(graph, joined, 1, joined->h * joined->w * 2, joined->c / 2), x);
+}
+
+static void resample_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    differentiate(graph, rap_resize(graph, rap_average_pool(graph, x, self->window, false), 3, 7), x);
+}
+
+static void attention_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    rap_tensor *y = rap_normalise_channels(graph, x, rap_case_numbers(graph, x->c, 0.5F), rap_case_numbers(graph, x->c + 1, 0.5F), 1e-3F);
+    rap_tensor *shares = rap_softmax_channels(graph, rap_matmul(graph, y, false, x, true));
+    differentiate(graph, rap_matmul(graph, rap_matmul(graph, shares, false, x, false), true, shares, true), x);
 }
 
 static void max_pool_case(rap_graph *graph, const rap_case *self)
@@ -176,21 +210,28 @@ static void update_case(rap_graph *graph, const rap_case *self)
 #define SQUARE(size, stride, padding) {size, size, stride, padding, padding, padding, padding}
 
 const rap_case rap_cases[] = {
-    {"conv 1x1", conv_case, 9, 7, 64, 32, SQUARE(1, 1, 0), false},
-    {"conv 3x3", conv_case, 9, 7, 32, 48, SQUARE(3, 1, 1), false},
-    {"conv 1x1 stride 2", conv_case, 10, 7, 32, 64, SQUARE(1, 2, 0), false},
-    {"conv 3x3 stride 2", conv_case, 10, 7, 32, 32, SQUARE(3, 2, 1), false},
-    {"conv 1x7, odd channels", conv_case, 5, 9, 11, 21, {1, 7, 1, 0, 3, 0, 2}, false},
-    {"channel slices", slice_case, 5, 6, 40, 16, SQUARE(3, 1, 1), false},
-    {"pointwise", pointwise_case, 5, 6, 75, 0, {0}, false},
-    {"max pool", max_pool_case, 10, 7, 72, 0, SQUARE(3, 2, 1), false},
-    {"masks", mask_case, 5, 7, 33, 0, {0}, false},
-    {"head", head_case, 3, 4, 72, 10, SQUARE(1, 1, 0), false},
-    {"mix, scale, place, stem", stem_case, 17, 14, 3, 16, SQUARE(7, 2, 3), false},
-    {"the same, stride 1", stem_case, 8, 9, 3, 16, SQUARE(3, 1, 1), false},
-    {"loss", loss_case, 4, 5, 3, 0, {0}, true},
-    {"blur 5", blur_case, 19, 90, 3, 0, SQUARE(5, 1, 0), true},
-    {"blur 31", blur_case, 9, 83, 3, 0, SQUARE(31, 1, 0), true},
-    {"update", update_case, 75, 77, 3, 0, {0}, true},
+    {"conv 1x1", conv_case, 9, 7, 64, 32, SQUARE(1, 1, 0), false, 0},
+    {"conv 3x3", conv_case, 9, 7, 32, 48, SQUARE(3, 1, 1), false, 0},
+    {"conv 1x1 stride 2", conv_case, 10, 7, 32, 64, SQUARE(1, 2, 0), false, 0},
+    {"conv 3x3 stride 2", conv_case, 10, 7, 32, 32, SQUARE(3, 2, 1), false, 0},
+    {"conv 1x7, odd channels", conv_case, 5, 9, 11, 21, {1, 7, 1, 0, 3, 0, 2}, false, 0},
+    {"conv over all pixels", conv_case, 3, 3, 16, 24, SQUARE(3, 1, 0), false, 0},
+    {"conv in groups", conv_case, 6, 7, 16, 32, SQUARE(3, 1, 1), false, 4},
+    {"depthwise conv, stride 2", conv_case, 8, 7, 42, 42, {5, 5, 2, 1, 2, 2, 2}, false, 42},
+    {"activations", activation_case, 3, 4, 43, 0, {0}, false, 0},
+    {"concatenation", concat_case, 3, 4, 20, 16, SQUARE(1, 1, 0), false, 0},
+    {"average pool, resize", resample_case, 9, 8, 40, 0, SQUARE(3, 2, 1), false, 0},
+    {"layer norm, attention", attention_case, 2, 5, 36, 0, {0}, false, 0},
+    {"channel slices", slice_case, 5, 6, 40, 16, SQUARE(3, 1, 1), false, 0},
+    {"pointwise", pointwise_case, 5, 6, 75, 0, {0}, false, 0},
+    {"max pool", max_pool_case, 10, 7, 72, 0, SQUARE(3, 2, 1), false, 0},
+    {"masks", mask_case, 5, 7, 33, 0, {0}, false, 0},
+    {"head", head_case, 3, 4, 72, 10, SQUARE(1, 1, 0), false, 0},
+    {"mix, scale, place, stem", stem_case, 17, 14, 3, 16, SQUARE(7, 2, 3), false, 0},
+    {"the same, stride 1", stem_case, 8, 9, 3, 16, SQUARE(3, 1, 1), false, 0},
+    {"loss", loss_case, 4, 5, 3, 0, {0}, true, 0},
+    {"blur 5", blur_case, 19, 90, 3, 0, SQUARE(5, 1, 0), true, 0},
+    {"blur 31", blur_case, 9, 83, 3, 0, SQUARE(31, 1, 0), true, 0},
+    {"update", update_case, 75, 77, 3, 0, {0}, true, 0},
     {0},
 };

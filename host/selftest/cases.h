@@ -14,6 +14,7 @@ typedef struct rap_case {
     int h, w, c, outputs;
     rap_window window;
     bool fp32_only;
+    int groups; /* 0 for none */
 } rap_case;
 
 /* Ends with a zeroed row. */

@@ -34,7 +34,8 @@ static bool check_victims(run *r, rap_error *error)
         ok = victim &&
              (victim->classes == surrogate->classes ||
               rap_fail(error, RAP_INPUT, "the victim %s has %d classes but the surrogate has %d",
-                       names[i], victim->classes, surrogate->classes));
+                       names[i], victim->classes, surrogate->classes)) &&
+             (rap_model_accepts(victim, r->subjects.dataset.height, r->subjects.dataset.width, error) || rap_fail_in(error, "%s", names[i]));
         rap_model_free(victim);
     }
     return ok;

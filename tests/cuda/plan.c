@@ -27,6 +27,7 @@ static struct {
 static bool is_new(rap_conv_shape shape)
 {
     if (!planner.all)
+        shape.groups = shape.groups == shape.in.c ? -1 : shape.groups > 1,
         shape.in.h = shape.in.w = shape.in.c = shape.out.h = shape.out.w = shape.out.c = 0;
     for (size_t i = 0; i < planner.count; i++)
         if (memcmp(&planner.seen[i], &shape, sizeof shape) == 0)

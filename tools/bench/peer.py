@@ -13,11 +13,12 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from typing import Any, cast
 
 import torch
-from torch import Tensor
-from torch.fx.experimental.optimization import fuse
+from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from draws import coin
 from zoo import torch_model
@@ -26,12 +27,36 @@ EPS, STEP, INNER_STEPS = 16 / 255, 2 / 255, 8
 Network = Callable[[Tensor], Tensor]
 
 
+def fold_norms(network: nn.Module) -> nn.Module:
+    """Folds each batch norm that directly follows a convolution, as one forward pass shows them."""
+    makers: dict[int, tuple[nn.Conv2d, Tensor]] = {}
+    pairs: dict[nn.Module, nn.Conv2d] = {}
+
+    def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if isinstance(module, nn.Conv2d):
+            makers[id(output)] = module, output  # held, so that its id is not reused
+        elif isinstance(module, nn.BatchNorm2d) and id(inputs[0]) in makers:
+            pairs[module] = makers[id(inputs[0])][0]
+
+    hooks = [module.register_forward_hook(note) for module in network.modules()]
+    config: Any = getattr(network, "pretrained_cfg", {"input_size": (3, 224, 224)})
+    network(torch.zeros(1, *config["input_size"], device=next(network.parameters()).device))
+    for hook in hooks:
+        hook.remove()
+    for name, module in list(network.named_modules()):
+        if module in pairs:
+            conv, norm = pairs[module], cast(Any, module)
+            conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
+            network.set_submodule(name, getattr(norm, "act", nn.Identity()))  # timm's include their ReLU
+    return network
+
+
 def prepare(name: str, variant: str, precision: str, device: str) -> Network:
     model = torch_model(name).to(device)
     if variant == "eager":
         return model
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    model.network = fuse(model.network).to(dtype).requires_grad_(False)
+    model.network = fold_norms(model.network).to(dtype).requires_grad_(False)
     model.network.to(memory_format=torch.channels_last)
     if variant == "tuned":
         return model

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
+import timm
 import torch
-import torchvision
-from huggingface_hub import hf_hub_download
 from PIL import Image
-from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from librap import Array, Model
 
-IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 PHOTOGRAPHS = (
     "chelsea.png", "coffee.png", "rocket.jpg", "astronaut.png", "motorcycle_left.png", "hubble_deep_field.jpg",
     "ihc.png", "retina.jpg",
@@ -23,14 +22,16 @@ PHOTOGRAPHS = (
 class Normalised(nn.Module):
     """A network behind its preprocessing, for pixels in [0, 1]. It computes in its weights' type."""
 
-    def __init__(self, network: nn.Module, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+    def __init__(self, network: nn.Module, mean: tuple[float, ...], std: tuple[float, ...], size: int | None = None) -> None:
         super().__init__()
-        self.network, self.mean, self.std = network, mean, std
+        self.network, self.mean, self.std, self.size = network, mean, std, size
         self.shift = nn.Buffer(torch.tensor(mean).view(1, 3, 1, 1))
         self.scale = nn.Buffer(torch.tensor(std).view(1, 3, 1, 1))
         self.eval().requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        if self.size and pixels.shape[2:] != (self.size, self.size):
+            pixels = functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
         normalised = (pixels - self.shift) / self.scale
         logits: Tensor = self.network(normalised.to(next(self.network.parameters()).dtype))
         return logits.to(pixels.dtype)
@@ -49,6 +50,9 @@ def randomise(network: nn.Module, seed: int = 0) -> None:
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for module in network.modules():
+            if isinstance(module, nn.LayerNorm):
+                module.weight.uniform_(0.5, 0.9, generator=generator)
+                module.bias.uniform_(-0.2, 0.2, generator=generator)
             if isinstance(module, nn.Conv2d | nn.Linear):
                 nn.init.kaiming_normal_(module.weight, generator=generator)
                 if module.bias is not None:
@@ -64,16 +68,33 @@ def randomise(network: nn.Module, seed: int = 0) -> None:
                 module.running_var.uniform_(0.8, 1.2, generator=generator)
 
 
+class TorchvisionVgg(nn.Module):
+    """timm's parameters with torchvision's head, which pools to 7 x 7 first."""
+
+    def __init__(self, vgg: nn.Module) -> None:
+        super().__init__()
+        self.features, self.pre_logits, self.head = vgg.features, vgg.pre_logits, vgg.head
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts: Any = self
+        x = functional.adaptive_avg_pool2d(parts.features(x), 7)
+        for layer in (parts.pre_logits.fc1, parts.pre_logits.fc2):
+            x = functional.relu(functional.conv2d(x, layer.weight, layer.bias))
+        logits: Tensor = parts.head.fc(x.flatten(1))
+        return logits
+
+
 def torch_model(name: str) -> Normalised:
-    """A catalogue name, or random:ARCHITECTURE."""
-    network = torchvision.models.get_model(name.removeprefix("random:"))
-    if name.startswith("random:"):
+    """NAME for torchvision's V1 weights, timm/REPOSITORY, or random:ARCHITECTURE."""
+    random, source = name.startswith("random:"), name.removeprefix("random:").removeprefix("timm/")
+    network = timm.create_model(source if random or "." in source else f"{source}.tv_in1k", pretrained=not random)
+    config: Any = network.pretrained_cfg
+    if random:
         randomise(network)
-    else:
-        network.load_state_dict(
-            load_file(hf_hub_download(f"timm/{name}.tv_in1k", "model.safetensors"))
-        )
-    return Normalised(network, *IMAGENET)
+    if source.startswith("vgg"):
+        network = TorchvisionVgg(network)
+    size = config["input_size"][-1] if config.get("fixed_input_size") else None
+    return Normalised(network, config["mean"], config["std"], size)
 
 
 def wrap(architecture: str, model: Normalised, classes: int) -> Model:

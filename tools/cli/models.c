@@ -6,7 +6,7 @@
 static bool run(const cli_arguments *arguments, rap_error *error)
 {
     (void)arguments, (void)error;
-    const char *const row = "%-12s %-24s %-7s %s\n";
+    const char *const row = "%-27s %-48s %-7s %s\n";
     printf(row, "name", "repository", "cached", "weights");
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         rap_path path;
@@ -18,8 +18,12 @@ static bool run(const cli_arguments *arguments, rap_error *error)
         "\nA model may also be a hub repository, a folder with config.json and model.safetensors,\n"
         "or random:ARCHITECTURE. The architectures are:");
     for (const rap_architecture *const *family = rap_families; *family; family++) {
-        for (const rap_architecture *architecture = *family; architecture->name; architecture++)
-            printf("  %s", architecture->name);
+        int column = 0;
+        for (const rap_architecture *architecture = *family; architecture->name; architecture++) {
+            if (column > 76)
+                column = printf("\n  ");
+            column += printf("  %s", architecture->name);
+        }
         putchar('\n');
     }
     return true;

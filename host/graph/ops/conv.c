@@ -1,9 +1,17 @@
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
+#include "kernels/kernel.h"
 
 rap_window rap_square_window(int size, int stride, int padding)
 {
     return (rap_window){size, size, stride, padding, padding, padding, padding};
+}
+
+rap_window rap_same_window(const rap_tensor *x, int size, int stride)
+{
+    const int rows = rap_greater((x->h - 1) / stride * stride + size - x->h, 0);
+    const int columns = rap_greater((x->w - 1) / stride * stride + size - x->w, 0);
+    return (rap_window){size, size, stride, rows / 2, columns / 2, rows - rows / 2, columns - columns / 2};
 }
 
 rap_tensor *rap_window_output(rap_graph *graph, const rap_tensor *x, const rap_window *window,
@@ -38,19 +46,21 @@ static void conv_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient
     rap_contribute(graph, node->in[RAP_IN_X], back->out[0]);
 }
 
-rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, rap_window window,
+rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, int groups, rap_window window,
                      const float *weights, const float *bias)
 {
-    static const rap_op op = {
-        .kind = RAP_STEP_CONV, .fold = rap_fold_stem, .backward = conv_backward};
-    rap_node *node =
-        rap_emit(graph, &op, x, rap_window_output(graph, x, &window, x->type, outputs));
+    static const rap_op op = {.kind = RAP_STEP_CONV, .fold = rap_fold_stem, .backward = conv_backward};
+    if (x->c % groups || outputs % groups)
+        rap_graph_fail(graph, "%d and %d channels do not divide into %d groups", x->c, outputs, groups);
+    rap_filter filter = {weights, NULL, bias, outputs, x->c / groups, window.height, window.width, groups, false, false};
+    const rap_window whole = {.height = x->h, .width = x->w, .stride = window.stride};
+    if (groups == 1 && x->h * x->w > 1 && memcmp(&window, &whole, sizeof whole) == 0) {
+        filter.flat = true;
+        x = rap_reshape(graph, x, 1, 1, x->h * x->w * x->c);
+        window = rap_square_window(1, 1, 0);
+    }
+    rap_node *node = rap_emit(graph, &op, x, rap_window_output(graph, x, &window, x->type, outputs));
     node->params.window = window;
-    node->filter = (rap_filter){.weights = weights,
-                                .bias = bias,
-                                .outputs = outputs,
-                                .inputs = x->c,
-                                .height = window.height,
-                                .width = window.width};
+    node->filter = filter;
     return node->out[0];
 }

@@ -52,7 +52,7 @@ static void pointwise_backward(rap_graph *graph, rap_node *node, rap_tensor *gra
         gradient = gate->out[0];
     } else if (node->params.parts == RAP_PART_ADD) {
         rap_contribute(graph, node->in[RAP_IN_ADD], gradient);
-    } else {
+    } else if (x->varies) {
         rap_node *scale =
             rap_copy(graph, gradient, node->params.factor, rap_scratch_like(graph, x));
         scale->in[RAP_IN_SCALE] = node->in[RAP_IN_SCALE];
@@ -69,8 +69,9 @@ static bool can_end_with(const rap_graph *graph, const rap_node *producer, const
         rap_tensor_bytes(producer->out[0]) != rap_tensor_bytes(node->out[0]))
         return false;
     const rap_step_kind kind = producer->op->kind;
+    const rap_tensor *addend = node->in[producer->out[0] == node->in[RAP_IN_ADD] ? RAP_IN_X : RAP_IN_ADD];
     if (rap_step_is_conv(kind))
-        return graph->backend->ops->supports(kind, producer->params.parts | parts);
+        return (!addend || (addend->storage != RAP_CONSTANT && addend->type == node->out[0]->type)) && graph->backend->ops->supports(kind, producer->params.parts | parts);
     return kind == RAP_STEP_POINTWISE || (kind == RAP_STEP_MAX_POOL && parts == RAP_PART_RELU);
 }
 
@@ -118,7 +119,7 @@ rap_tensor *rap_affine(rap_graph *graph, rap_tensor *x, const float *scale, cons
 
 rap_tensor *rap_add(rap_graph *graph, rap_tensor *x, rap_tensor *other)
 {
-    if (x->h != other->h || x->w != other->w || x->c != other->c || x->type != other->type)
+    if (x->h != other->h || x->w != other->w || x->c != other->c)
         rap_graph_fail(graph, "cannot add %dx%dx%d and %dx%dx%d tensors", x->h, x->w, x->c,
                        other->h, other->w, other->c);
     rap_node *node = emit_part(graph, RAP_PART_ADD, x, NULL);

@@ -1,4 +1,4 @@
-/* cuBLASLt's matrix product, as cublasLt.h documents it: D = epilogue(alpha op(A) B + beta C), with
+/* cuBLASLt's matrix product, as cublasLt.h documents it: D = epilogue(alpha op(A) op(B) + beta C), with
  * column-major matrices and a bias of D's type along D's rows. */
 #include <cublasLt.h>
 
@@ -7,7 +7,7 @@
 #define ALGORITHM UINT64_C(0xa160)
 
 typedef struct {
-    int32_t transposed;
+    int32_t transposed[2];
     uint32_t epilogue;
     const void *bias;
 } operation;
@@ -16,6 +16,8 @@ typedef struct {
     rap_type type;
     size_t rows, columns, leading;
     const void *data;
+    int32_t count;
+    int64_t stride;
 } matrix;
 
 typedef struct {
@@ -73,7 +75,7 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
 {
     REQUIRE(computeType == CUBLAS_COMPUTE_32F && scaleType == CUDA_R_32F);
     *matmulDesc = malloc(sizeof **matmulDesc);
-    memcpy(*matmulDesc, &(operation){CUBLAS_OP_N, CUBLASLT_EPILOGUE_DEFAULT, NULL},
+    memcpy(*matmulDesc, &(operation){{CUBLAS_OP_N, CUBLAS_OP_N}, CUBLASLT_EPILOGUE_DEFAULT, NULL},
            sizeof(operation));
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -84,11 +86,12 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
 {
     const bool bias = attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER,
                epilogue = attr == CUBLASLT_MATMUL_DESC_EPILOGUE;
-    REQUIRE((bias || epilogue || attr == CUBLASLT_MATMUL_DESC_TRANSA) &&
+    const bool second = attr == CUBLASLT_MATMUL_DESC_TRANSB;
+    REQUIRE((bias || epilogue || second || attr == CUBLASLT_MATMUL_DESC_TRANSA) &&
             sizeInBytes == (bias ? 8 : 4));
     const size_t offset =
         bias ? offsetof(operation, bias)
-             : (epilogue ? offsetof(operation, epilogue) : offsetof(operation, transposed));
+             : (epilogue ? offsetof(operation, epilogue) : offsetof(operation, transposed) + second * sizeof(int32_t));
     memcpy((char *)matmulDesc + offset, buf, sizeInBytes);
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -98,8 +101,16 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cud
 {
     REQUIRE((type == CUDA_R_32F || type == CUDA_R_16BF) && (uint64_t)ld >= rows);
     *matLayout = malloc(sizeof **matLayout);
-    memcpy(*matLayout, &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL},
+    memcpy(*matLayout, &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL, 1, 0},
            sizeof(matrix));
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout, cublasLtMatrixLayoutAttribute_t attr, const void *buf, size_t sizeInBytes)
+{
+    const bool count = attr == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT;
+    REQUIRE((count || attr == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) && sizeInBytes == (count ? 4 : 8));
+    memcpy((char *)matLayout + (count ? offsetof(matrix, count) : offsetof(matrix, stride)), buf, sizeInBytes);
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -116,29 +127,29 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     return CUBLAS_STATUS_SUCCESS;
 }
 
-static float at(const matrix *m, size_t row, size_t column)
+static float at(const matrix *m, int32_t turn, size_t which, size_t row, size_t column)
 {
-    return rap_get(m->data, m->type, column * m->leading + row);
+    return rap_get(m->data, m->type, which * m->stride + (turn == CUBLAS_OP_T ? row * m->leading + column : column * m->leading + row));
+}
+
+static float element(const call *p, size_t which, size_t row, size_t column)
+{
+    double sum = 0.0;
+    for (size_t k = 0; k < (p->op.transposed[0] == CUBLAS_OP_T ? p->a.rows : p->a.columns); k++)
+        sum += (double)at(&p->a, p->op.transposed[0], which, row, k) * at(&p->b, p->op.transposed[1], which, k, column);
+    float value = p->alpha * (float)sum + (p->beta != 0.0F ? p->beta * at(&p->c, CUBLAS_OP_N, which, row, column) : 0.0F);
+    if (p->op.epilogue & CUBLASLT_EPILOGUE_BIAS)
+        value += rap_get(p->op.bias, p->d.type, row);
+    return p->op.epilogue & CUBLASLT_EPILOGUE_RELU && value < 0.0F ? 0.0F : value;
 }
 
 static void run_product(const void *data)
 {
     const call *p = data;
-    for (size_t column = 0; column < p->d.columns; column++)
-        for (size_t row = 0; row < p->d.rows; row++) {
-            double sum = 0.0;
-            for (size_t k = 0; k < p->b.rows; k++)
-                sum += (double)(p->op.transposed == CUBLAS_OP_T ? at(&p->a, k, row)
-                                                                : at(&p->a, row, k)) *
-                       at(&p->b, k, column);
-            float value =
-                p->alpha * (float)sum + (p->beta != 0.0F ? p->beta * at(&p->c, row, column) : 0.0F);
-            if (p->op.epilogue & CUBLASLT_EPILOGUE_BIAS)
-                value += rap_get(p->op.bias, p->d.type, row);
-            if (p->op.epilogue & CUBLASLT_EPILOGUE_RELU && value < 0.0F)
-                value = 0.0F;
-            rap_put((void *)p->d.data, p->d.type, column * p->d.leading + row, value);
-        }
+    for (size_t which = 0; which < (size_t)p->d.count; which++)
+        for (size_t column = 0; column < p->d.columns; column++)
+            for (size_t row = 0; row < p->d.rows; row++)
+                rap_put((void *)p->d.data, p->d.type, which * p->d.stride + column * p->d.leading + row, element(p, which, row, column));
 }
 
 /* The heuristic's default is to assume 256-byte alignment. */
@@ -149,7 +160,7 @@ static matrix bind(cublasLtMatrixLayout_t layout, const void *data)
     m.data = data;
     REQUIRE(
         (uintptr_t)data % 256 == 0 &&
-        standin_on_device(data, ((m.columns - 1) * m.leading + m.rows) * rap_type_size(m.type)));
+        standin_on_device(data, ((m.count - 1) * m.stride + (m.columns - 1) * m.leading + m.rows) * rap_type_size(m.type)));
     return m;
 }
 
@@ -167,12 +178,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
               .alpha = *(const float *)alpha,
               .beta = *(const float *)beta};
     memcpy(&p.op, computeDesc, sizeof p.op);
-    const bool transposed = p.op.transposed == CUBLAS_OP_T;
+    const bool transposed = p.op.transposed[0] == CUBLAS_OP_T, second = p.op.transposed[1] == CUBLAS_OP_T;
+    REQUIRE(p.a.count == p.d.count && p.b.count == p.d.count && p.c.count == p.d.count);
     REQUIRE(lightHandle && algo->data[7] == ALGORITHM &&
             standin_on_device(workspace, workspaceSizeInBytes));
-    REQUIRE((transposed ? p.a.rows : p.a.columns) == p.b.rows &&
+    REQUIRE((transposed ? p.a.rows : p.a.columns) == (second ? p.b.columns : p.b.rows) &&
             (transposed ? p.a.columns : p.a.rows) == p.d.rows);
-    REQUIRE(p.b.columns == p.d.columns && p.c.rows == p.d.rows && p.c.columns == p.d.columns);
+    REQUIRE((second ? p.b.rows : p.b.columns) == p.d.columns && p.c.rows == p.d.rows && p.c.columns == p.d.columns);
     REQUIRE(!(p.op.epilogue & CUBLASLT_EPILOGUE_BIAS) ||
             standin_on_device(p.op.bias, p.d.rows * rap_type_size(p.d.type)));
     standin_enqueue(stream, run_product, &p, sizeof p, standin_cost("matmul"));

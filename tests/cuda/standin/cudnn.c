@@ -180,7 +180,7 @@ static operation read_convolution(const descriptor *d)
     REQUIRE(alpha == 1.0F && beta == 0.0F && mode == CUDNN_CROSS_CORRELATION);
     const int64_t *x = (back ? &op.output : &op.input)->dims,
                   *y = (back ? &op.input : &op.output)->dims;
-    REQUIRE(x[0] == y[0] && x[1] == op.other.dims[1] && y[1] == op.other.dims[0]);
+    REQUIRE(x[0] == y[0] && x[1] % op.other.dims[1] == 0 && y[1] == op.other.dims[0]);
     for (int axis = 0; axis < 2; axis++)
         REQUIRE(y[2 + axis] ==
                 (x[2 + axis] + op.before[axis] + after[axis] - op.other.dims[2 + axis]) /
@@ -309,16 +309,19 @@ static double convolve(const execution *e, const int64_t at[4])
     const operation *op = &e->plan.ops[0];
     const tensor *x = &op->input, *w = &op->other;
     const bool back = op->kind == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
+    /* A group's channels in the input and the output; the filter's second axis says how many. */
+    const int64_t groups = (back ? op->output.dims[1] : x->dims[1]) / w->dims[1];
+    const int64_t inputs = x->dims[1] / groups, outputs = op->output.dims[1] / groups, first = at[1] / outputs * inputs;
     double sum = 0.0;
     for (int64_t r = 0; r < w->dims[2]; r++)
         for (int64_t s = 0; s < w->dims[3]; s++) {
             const int64_t row = source_of(op, 0, at[2], r), column = source_of(op, 1, at[3], s);
             if (row < 0 || column < 0)
                 continue;
-            const size_t pixel = index_of(x, (const int64_t[]){at[0], 0, row, column});
+            const size_t pixel = index_of(x, (const int64_t[]){at[0], first, row, column});
             const size_t tap =
-                index_of(w, (const int64_t[]){back ? 0 : at[1], back ? at[1] : 0, r, s});
-            for (int64_t c = 0; c < x->dims[1]; c++)
+                index_of(w, (const int64_t[]){back ? first : at[1], back ? at[1] % outputs : 0, r, s});
+            for (int64_t c = 0; c < inputs; c++)
                 sum += (double)rap_get(e->data[x->uid], x->type, pixel + c * x->strides[1]) *
                        rap_get(e->data[w->uid], w->type, tap + c * w->strides[back ? 0 : 1]);
         }
