@@ -17,6 +17,7 @@ dependencies:
   - libcurl=8.*
   - openssl=3.*
   - jansson=2.*
+  - protobuf-c=1.5.*
   - zlib=1.*
   - python=3.12.*
   - pip

@@ -22,6 +22,11 @@ RAP_KERNEL float rap_activate(rap_function function, float x, float a, float b, 
         *slope = x <= -3.0F ? 0.0F : (x < 3.0F ? x / 3.0F + 0.5F : 1.0F);
         return x * rap_clamp(x + 3.0F, 0.0F, 6.0F) / 6.0F;
     }
+    if (function == RAP_POWER) {
+        const float slope_of_power = a * powf(x, a - 1.0F);
+        *slope = x == 0.0F && a < 1.0F ? 0.0F : slope_of_power; /* as for a norm of zeros */
+        return powf(x, a);
+    }
     if (function == RAP_CLIP) {
         *slope = x > a && x < b ? 1.0F : 0.0F;
         return rap_clamp(x, a, b);
@@ -59,6 +64,7 @@ RAP_KERNEL void rap_activation(const rap_args *a, int n, int y, int x, int i)
         RAP_CASE(RAP_SIGMOID);
         RAP_CASE(RAP_SILU);
         RAP_CASE(RAP_HARD_SWISH);
+        RAP_CASE(RAP_POWER);
         RAP_CASE(RAP_CLIP);
     default:
         rap_activate_span(RAP_LEAKY_RELU, a, values, slopes);

@@ -1,6 +1,5 @@
 #include "models/layers.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -60,21 +59,11 @@ rap_tensor *rap_layer_norm_of(rap_builder *b, const char *module, rap_tensor *x)
 
 rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x)
 {
-    const int channels = x->c;
-    const float *gamma = vector_of(b, module, "weight", channels);
-    const float *beta = vector_of(b, module, "bias", channels);
-    const float *mean = vector_of(b, module, "running_mean", channels);
-    const float *variance = vector_of(b, module, "running_var", channels);
-    float *scale = rap_graph_alloc(b->graph, channels, sizeof *scale);
-    float *shift = rap_graph_alloc(b->graph, channels, sizeof *shift);
-    for (int c = 0; gamma && beta && mean && variance && scale && shift && c < channels; c++) {
-        const double factor = gamma[c] / sqrt((double)variance[c] + b->epsilon);
-        if (!isfinite(factor))
-            rap_graph_fail(b->graph, "'%s' has a negative variance", module);
-        scale[c] = (float)factor;
-        shift[c] = (float)(beta[c] - factor * mean[c]);
-    }
-    return rap_affine(b->graph, x, scale, shift);
+    static const char *const kinds[] = {"weight", "bias", "running_mean", "running_var"};
+    const float *vectors[RAP_COUNT(kinds)];
+    for (size_t i = 0; i < RAP_COUNT(kinds); i++)
+        vectors[i] = vector_of(b, module, kinds[i], x->c);
+    return rap_standardise(b->graph, x, vectors, b->epsilon);
 }
 
 rap_tensor *rap_classifier_head(rap_builder *b, const char *module, rap_tensor *x)

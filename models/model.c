@@ -25,7 +25,12 @@ static const rap_architecture *find_architecture(const char *name, rap_error *er
 rap_model *rap_model_new(const char *name, const char *architecture, rap_error *error)
 {
     const rap_architecture *found = find_architecture(architecture, error);
-    rap_model *model = found ? rap_alloc(1, sizeof *model, error) : NULL;
+    return found ? rap_model_of(name, found, error) : NULL;
+}
+
+rap_model *rap_model_of(const char *name, const rap_architecture *found, rap_error *error)
+{
+    rap_model *model = rap_alloc(1, sizeof *model, error);
     if (!model)
         return NULL;
     *model = (rap_model){.architecture = found,
@@ -127,7 +132,7 @@ bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error
     return rap_graph_ok(&graph);
 }
 
-bool rap_model_check(rap_model *model, rap_error *error)
+bool rap_model_check_preprocessing(const rap_model *model, rap_error *error)
 {
     if (model->classes < 2)
         return rap_fail(error, RAP_INPUT, "a classifier needs at least 2 classes, not %d",
@@ -136,6 +141,13 @@ bool rap_model_check(rap_model *model, rap_error *error)
         if (!isfinite(model->mean[c]) || !isfinite(model->std[c]) || model->std[c] <= 0.0F)
             return rap_fail(error, RAP_INPUT, "mean must be finite and std positive");
 
+    return true;
+}
+
+bool rap_model_check(rap_model *model, rap_error *error)
+{
+    if (!rap_model_check_preprocessing(model, error))
+        return false;
     const rap_architecture *architecture = model->architecture;
     if (rap_model_accepts(model, architecture->size, architecture->size, error)) {
         /* A deeper network's file holds every tensor of a shallower one, so leftovers matter. */

@@ -42,6 +42,8 @@ struct rap_model {
 /* A model with ImageNet's classes and normalisation, and no weights yet. */
 rap_model *rap_model_new(const char *name, const char *architecture, rap_error *error);
 
+rap_model *rap_model_of(const char *name, const rap_architecture *architecture, rap_error *error);
+
 /* rap_model_open() for weights in files, which the core build cannot read. */
 rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_error *error);
 
@@ -50,7 +52,9 @@ void rap_model_set_outputs(rap_model *model, int outputs);
 /* Checks that the model takes images of this size. */
 bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error);
 
-/* Checks the preprocessing, and that the weights are exactly those of the architecture. */
+bool rap_model_check_preprocessing(const rap_model *model, rap_error *error);
+
+/* The same, and that the weights are exactly those of the architecture. */
 bool rap_model_check(rap_model *model, rap_error *error);
 
 /* Appends the model's logits, for an fp32 image in levels. */

@@ -58,10 +58,9 @@ static rap_tensor *separable(const cell *c, const char *branch, source input, in
     return x;
 }
 
-/* timm pads a strided pool's input with zeros beforehand, so there the padding counts. */
 static rap_tensor *average(const cell *c, rap_tensor *x, int stride)
 {
-    return rap_average_pool(c->b->graph, x, rap_same_window(x, 3, stride), stride > 1);
+    return rap_average_pool(c->b->graph, x, rap_same_window(x, 3, stride), false);
 }
 
 /* `left` is the cell before the latest, brought to this one's size and width. */

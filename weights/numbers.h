@@ -3,6 +3,8 @@
 
 #include "host/base/memory.h"
 
+#define RAP_LARGEST_WEIGHT_FILE ((size_t)8 << 30)
+
 typedef enum {
     RAP_NUMBER_NONE,
     RAP_NUMBER_F32,

@@ -45,8 +45,13 @@ bool rap_weights_index(rap_weights *weights, const rap_parameter *parameters, si
         weights->entries[i] = (rap_weight){p, strstr(p.name, "num_batches_tracked") != NULL};
     }
     weights->count = count;
-    qsort(weights->entries, count, sizeof *weights->entries, by_name);
+    rap_weights_sort(weights);
     return true;
+}
+
+void rap_weights_sort(rap_weights *weights)
+{
+    qsort(weights->entries, weights->count, sizeof *weights->entries, by_name);
 }
 
 bool rap_weights_random(rap_weights *weights, rap_error *error)

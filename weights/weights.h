@@ -20,6 +20,9 @@ typedef struct {
 bool rap_weights_index(rap_weights *weights, const rap_parameter *parameters, size_t count,
                        rap_error *error);
 
+/* After entries have been renamed. */
+void rap_weights_sort(rap_weights *weights);
+
 bool rap_weights_random(rap_weights *weights, rap_error *error);
 
 bool rap_weights_has(const rap_weights *weights, const char *name);

@@ -55,6 +55,7 @@ typedef enum {
     RAP_SIGMOID,
     RAP_SILU,
     RAP_HARD_SWISH,
+    RAP_POWER, /* x^a */
     RAP_CLIP,      /* to [a, b] */
     RAP_LEAKY_RELU /* with the slope a below 0 */
 } rap_function;

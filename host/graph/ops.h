@@ -29,6 +29,9 @@ void rap_fold_stem(rap_graph *graph, rap_node *conv);
 
 /* x * scale[c] + shift[c], which folds into a convolution before it. */
 rap_tensor *rap_affine(rap_graph *graph, rap_tensor *x, const float *scale, const float *shift);
+/* A batch norm, from its weight, bias, mean and variance. */
+rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const vectors[4], float epsilon);
+rap_tensor *rap_convert(rap_graph *graph, rap_tensor *x, rap_type type);
 rap_tensor *rap_multiply(rap_graph *graph, rap_tensor *x, float factor);
 rap_tensor *rap_add(rap_graph *graph, rap_tensor *x, rap_tensor *other);
 rap_tensor *rap_relu(rap_graph *graph, rap_tensor *x);

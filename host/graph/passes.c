@@ -93,8 +93,10 @@ void rap_optimise(rap_graph *graph)
 
 void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient)
 {
-    if (input->varies)
-        input->gradient = input->gradient ? rap_add(graph, input->gradient, gradient) : gradient;
+    if (!input->varies)
+        return;
+    gradient = rap_convert(graph, gradient, input->type);
+    input->gradient = input->gradient ? rap_add(graph, input->gradient, gradient) : gradient;
 }
 
 static void mark_varying(rap_graph *graph, rap_tensor *input)

@@ -96,7 +96,7 @@ static void activation_case(rap_graph *graph, const rap_case *self)
 {
     for (int function = RAP_GELU; function <= RAP_LEAKY_RELU; function++) {
         rap_tensor *x = activation(graph, self);
-        differentiate(graph, rap_apply(graph, rap_multiply(graph, x, 4.0F), (rap_function)function, 0.25F, 2.0F), x);
+        differentiate(graph, rap_apply(graph, rap_multiply(graph, x, 4.0F), (rap_function)function, function == RAP_POWER ? 3.0F : 0.25F, 2.0F), x);
     }
     rap_tensor *x = activation(graph, self);
     differentiate(graph, rap_times(graph, x, rap_adaptive_pool(graph, x, 1, 1)), x);

@@ -15,3 +15,19 @@ add_library(rap_libraries INTERFACE)
 target_include_directories(rap_libraries SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(rap_libraries INTERFACE ${DNNL_LIBRARY} OpenMP::OpenMP_C HDF5::HDF5 PNG::PNG
   JPEG::JPEG CURL::libcurl OpenSSL::Crypto PkgConfig::jansson)
+
+# The ONNX parser, generated from our subset of its schema.
+pkg_check_modules(protobuf_c REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC protoc REQUIRED)
+find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+  COMMAND ${PROTOC} --plugin=${PROTOC_GEN_C} --c_out=${generated} onnx.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/models/onnx
+  DEPENDS models/onnx/onnx.proto)
+add_library(rap_onnx_schema STATIC ${generated}/onnx.pb-c.c)
+set_target_properties(rap_onnx_schema PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(rap_onnx_schema SYSTEM PUBLIC ${generated})
+target_link_libraries(rap_onnx_schema PUBLIC PkgConfig::protobuf_c)
+target_link_libraries(rap_libraries INTERFACE rap_onnx_schema)

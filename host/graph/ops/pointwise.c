@@ -1,5 +1,7 @@
 /* Each of these nodes starts with one part. Fusion then gathers a chain of them into one node, or
  * into the end of the convolution or pooling before them. */
+#include <math.h>
+
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
 
@@ -130,4 +132,22 @@ rap_tensor *rap_add(rap_graph *graph, rap_tensor *x, rap_tensor *other)
 rap_tensor *rap_relu(rap_graph *graph, rap_tensor *x)
 {
     return emit_part(graph, RAP_PART_RELU, x, NULL)->out[0];
+}
+
+rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const vectors[4], float epsilon)
+{
+    float *scale = rap_graph_alloc(graph, x->c, sizeof *scale), *shift = rap_graph_alloc(graph, x->c, sizeof *shift);
+    for (int c = 0; scale && shift && c < x->c; c++) {
+        const double factor = vectors[0][c] / sqrt((double)vectors[3][c] + epsilon);
+        if (!isfinite(factor))
+            rap_graph_fail(graph, "a batch norm has a negative variance");
+        scale[c] = (float)factor;
+        shift[c] = (float)(vectors[1][c] - factor * vectors[2][c]);
+    }
+    return rap_affine(graph, x, scale, shift);
+}
+
+rap_tensor *rap_convert(rap_graph *graph, rap_tensor *x, rap_type type)
+{
+    return x->type == type ? x : rap_copy(graph, x, 1.0F, rap_scratch(graph, type, x->h, x->w, x->c))->out[0];
 }

@@ -1,0 +1,130 @@
+/* From the name that a user gives to a loaded model. */
+#include <stdlib.h>
+
+#include "host/base/option.h"
+#include "models/files/config.h"
+#include "models/onnx/import.h"
+#include "weights/catalogue.h"
+#include "weights/digest.h"
+#include "weights/hub.h"
+#include "weights/numbers.h"
+#include "weights/safetensors.h"
+
+static bool read_weights(rap_model *model, const char *path, bool from_hub, bool renamed, rap_error *error)
+{
+    size_t size = 0;
+    rap_digest digest;
+    const char *data = rap_file_read(&model->weights.pool, path, RAP_LARGEST_WEIGHT_FILE, &size, error);
+    if (!data || !rap_digest_of(data, size, &digest, error) ||
+        (from_hub && !rap_hub_verify(path, digest.hex, error)))
+        return false;
+    memcpy(model->sha256, digest.hex, sizeof model->sha256);
+    return (rap_safetensors_parse(data, size, &model->weights, error) &&
+            (!renamed || rap_transformers_rename(&model->weights, error)) && rap_model_check(model, error)) ||
+           rap_fail_in(error, "%s", path);
+}
+
+static bool find_file(const char *source, bool from_hub, const char *file, rap_path *path,
+                      const rap_monitor *monitor, rap_error *error)
+{
+    return from_hub ? rap_hub_fetch(source, file, path, monitor, error)
+                    : rap_path_format(path, error, "%s/%s", source, file);
+}
+
+static rap_model *read_config(const char *name, const char *source, bool from_hub, bool *transformers,
+                              const rap_monitor *monitor, rap_error *error)
+{
+    rap_path path, second;
+    json_t *config = find_file(source, from_hub, "config.json", &path, monitor, error) ? rap_read_json(path.text, error) : NULL;
+    json_t *preprocessor = NULL;
+    rap_model *model = NULL;
+    *transformers = json_object_get(config, "model_type") && !json_object_get(config, "architecture");
+    if (*transformers && find_file(source, from_hub, "preprocessor_config.json", &second, monitor, error))
+        preprocessor = rap_read_json(second.text, error);
+    if (*transformers ? preprocessor != NULL : config != NULL) {
+        model = *transformers ? rap_transformers_model(name, config, preprocessor, error) : rap_timm_model(name, config, error);
+        if (!model)
+            rap_error_prefix(error, "%s", path.text);
+    }
+    json_decref(config);
+    json_decref(preprocessor);
+    return model;
+}
+
+static rap_model *load(const char *name, const char *source, bool from_hub, const rap_monitor *monitor, rap_error *error)
+{
+    rap_path path;
+    bool transformers = false;
+    rap_model *model = read_config(name, source, from_hub, &transformers, monitor, error);
+    if (model && (model->source = rap_pool_printf(&model->weights.pool, error, "%s", source)) &&
+        find_file(source, from_hub, "model.safetensors", &path, monitor, error) &&
+        read_weights(model, path.text, from_hub, transformers, error))
+        return model;
+    rap_model_free(model);
+    return NULL;
+}
+
+/* NAME.json, if there is one, overrides the file's own metadata. */
+static bool read_normalisation(rap_model *model, const char *path, rap_error *error)
+{
+    rap_path beside;
+    if (!rap_path_format(&beside, error, "%.*s.json", (int)(strrchr(path, '.') - path), path))
+        return false;
+    if (rap_exists(beside.text)) {
+        json_t *json = rap_read_json(beside.text, error);
+        const bool whole = rap_read_triple(json_object_get(json, "mean"), model->mean) &&
+                           rap_read_triple(json_object_get(json, "std"), model->std);
+        json_decref(json);
+        if (!whole)
+            return json && rap_fail(error, RAP_INPUT, "%s needs a 'mean' and a 'std' of three numbers", beside.text);
+    } else if (model->std[0] == 0.0F) {
+        return rap_fail(error, RAP_INPUT, "%s does not say how to normalise; put {\"mean\": [R, G, B], \"std\": [R, G, B]} in %s, "
+                        "with 0s and 1s if the model takes pixels in [0, 1]", path, beside.text);
+    }
+    return rap_model_check_preprocessing(model, error) || rap_fail_in(error, "%s", path);
+}
+
+static rap_model *load_onnx(const char *path, rap_error *error)
+{
+    rap_pool pool = {0};
+    rap_path folder;
+    size_t size = 0;
+    const char *data = rap_file_read(&pool, path, INT32_MAX, &size, error);
+    rap_model *model = NULL;
+    if (data && (realpath(path, folder.text) || rap_fail_errno(error, path))) {
+        strrchr(folder.text, '/')[1] = '\0';
+        if (!(model = rap_onnx_parse(path, data, size, folder.text, error)))
+            rap_error_prefix(error, "%s", path);
+    }
+    rap_pool_free(&pool);
+    if (model && read_normalisation(model, path, error))
+        return model;
+    rap_model_free(model);
+    return NULL;
+}
+
+rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_error *error)
+{
+    rap_suggestion suggestion = {.word = name};
+    for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
+        if (strcasecmp(entry->name, name) == 0)
+            return load(entry->name, entry->repository, true, monitor, error);
+        rap_suggest(&suggestion, entry->name);
+    }
+    if (rap_is_folder(name))
+        return load(name, name, false, monitor, error);
+    const char *extension = strrchr(name, '.');
+    if (extension && strcasecmp(extension, ".onnx") == 0)
+        return load_onnx(name, error);
+    if (rap_exists(name))
+        rap_error_set(error, RAP_INPUT,
+                      "%s is not an .onnx file; name the folder with config.json and model.safetensors",
+                      name);
+    else if (rap_hub_is_name(name))
+        return load(name, name, true, monitor, error);
+    else
+        rap_error_set(error, RAP_INPUT,
+                      "model '%s' is not a name in 'rap models', a folder or a hub repository%s",
+                      name, suggestion.hint);
+    return NULL;
+}

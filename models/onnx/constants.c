@@ -1,0 +1,125 @@
+#include "models/onnx/constants.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "host/base/files.h"
+#include "weights/numbers.h"
+
+enum { FLOAT = 1, UINT8, INT8, INT32 = 6, INT64, BOOL = 9, FLOAT16, DOUBLE, BFLOAT16 = 16 };
+
+struct onnx_external {
+    const char *location, *data;
+    size_t size;
+    struct onnx_external *next;
+};
+
+static const char *external_field(const Onnx__Tensor *tensor, const char *key, const char *preset)
+{
+    for (size_t i = 0; i < tensor->n_external_data; i++) {
+        const Onnx__Pair *pair = tensor->external_data[i];
+        if (pair->key && pair->value && strcmp(pair->key, key) == 0)
+            return pair->value;
+    }
+    return preset;
+}
+
+/* Links are resolved first, so neither ".." nor a link leads out of the model's folder. */
+static const struct onnx_external *open_external(onnx_store *store, const char *location, rap_error *error)
+{
+    struct onnx_external *file = store->files;
+    while (file && strcmp(file->location, location) != 0)
+        file = file->next;
+    if (file)
+        return file;
+    rap_path given, real;
+    const size_t length = store->folder ? strlen(store->folder) : 0;
+    if (length && (!rap_path_format(&given, error, "%s%s", store->folder, location) ||
+                   (!realpath(given.text, real.text) && !rap_fail_errno(error, given.text))))
+        return NULL;
+    if (!length || strncmp(real.text, store->folder, length) != 0) {
+        rap_error_set(error, RAP_INPUT, "its external data '%s' is outside the model's folder", location);
+        return NULL;
+    }
+    rap_digest both[2] = {store->digest};
+    if (!(file = rap_pool_alloc(store->pool, 1, sizeof *file, error)) ||
+        !(file->data = rap_file_read(store->pool, real.text, RAP_LARGEST_WEIGHT_FILE, &file->size, error)) ||
+        !rap_digest_of(file->data, file->size, &both[1], error) || !rap_digest_of(both, sizeof both, &store->digest, error))
+        return NULL;
+    file->location = location;
+    file->next = store->files;
+    return store->files = file;
+}
+
+static bool find_bytes(onnx_store *store, const Onnx__Tensor *tensor, size_t size, const char **bytes, rap_error *error)
+{
+    const char *location = external_field(tensor, "location", NULL);
+    if (!location) {
+        *bytes = size ? (const char *)tensor->raw_data.data : "";
+        return tensor->raw_data.len == size || rap_fail(error, RAP_INPUT, "its size does not match its shape");
+    }
+    const struct onnx_external *file = open_external(store, location, error);
+    const size_t offset = strtoull(external_field(tensor, "offset", "0"), NULL, 10);
+    if (!file || offset > file->size || size > file->size - offset)
+        return file && rap_fail(error, RAP_INPUT, "%s is truncated", location);
+    *bytes = file->data + offset;
+    return true;
+}
+
+static double integer_at(const char *bytes, size_t i, size_t size, bool is_signed)
+{
+    int64_t wide = 0;
+    int32_t narrow = 0;
+    memcpy(size == 8 ? (void *)&wide : (void *)&narrow, bytes + i * size, size);
+    return size == 8 ? (double)wide : (size == 1 && is_signed ? (int8_t)narrow : narrow);
+}
+
+bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *value, rap_error *error)
+{
+    static const struct {
+        size_t size;
+        rap_number_format format;
+    } types[] = {[FLOAT] = {4, RAP_NUMBER_F32}, [UINT8] = {1, RAP_NUMBER_NONE}, [INT8] = {1, RAP_NUMBER_NONE},
+                 [INT32] = {4, RAP_NUMBER_NONE}, [INT64] = {8, RAP_NUMBER_NONE}, [BOOL] = {1, RAP_NUMBER_NONE},
+                 [FLOAT16] = {2, RAP_NUMBER_F16}, [DOUBLE] = {8, RAP_NUMBER_F64}, [BFLOAT16] = {2, RAP_NUMBER_BF16}};
+    if (t->n_dims > ONNX_MOST_RANK || (size_t)t->data_type >= RAP_COUNT(types) || !types[t->data_type].size)
+        return rap_fail(error, RAP_INPUT, "its type or number of axes is not supported");
+    *value = (onnx_value){.shape.rank = (int)t->n_dims};
+    for (size_t i = 0; i < t->n_dims; i++)
+        value->shape.dims[i] = t->dims[i];
+    const size_t count = (size_t)onnx_count(&value->shape);
+    if (count == SIZE_MAX)
+        return rap_fail(error, RAP_INPUT, "its shape is negative or too large");
+
+    const rap_number_format format = types[t->data_type].format;
+    size_t size = types[t->data_type].size;
+    const char *bytes = NULL;
+    if (count && t->n_float_data == count && t->data_type == FLOAT)
+        bytes = (const char *)t->float_data;
+    else if (count && t->n_double_data == count && t->data_type == DOUBLE)
+        bytes = (const char *)t->double_data;
+    else if (count && t->n_int64_data == count && t->data_type == INT64)
+        bytes = (const char *)t->int64_data;
+    else if (count && t->n_int32_data == count && format == RAP_NUMBER_NONE && (size = 4))
+        bytes = (const char *)t->int32_data;
+    else if (!find_bytes(store, t, count * size, &bytes, error))
+        return false;
+
+    if (format != RAP_NUMBER_NONE)
+        return (value->floats = rap_numbers_as_floats(store->pool, bytes, count, format, error)) &&
+               (value->transposed = (const float **)rap_pool_alloc(store->pool, 1, sizeof(float *), error));
+    double *integers = rap_pool_alloc(store->pool, count, sizeof *integers, error);
+    for (size_t i = 0; integers && i < count; i++)
+        integers[i] = integer_at(bytes, i, size, t->data_type == INT8);
+    return (value->integers = integers) != NULL;
+}
+
+bool onnx_read_attribute(onnx_store *store, const Onnx__Attribute *a, onnx_value *value, rap_error *error)
+{
+    const bool floats = a->has_f || a->n_floats, list = !a->has_f && !a->has_i;
+    int64_t count = list ? (int64_t)(a->n_floats + a->n_ints) : 1;
+    const Onnx__Tensor plain = {.n_dims = list, .dims = &count, .data_type = floats ? FLOAT : INT64,
+                                .n_float_data = list ? a->n_floats : (size_t)a->has_f, .float_data = list ? a->floats : (float *)&a->f,
+                                .n_int64_data = list ? a->n_ints : (size_t)a->has_i, .int64_data = list ? a->ints : (int64_t *)&a->i};
+    return onnx_read_tensor(store, a->t ? a->t : &plain, value, error);
+}
