@@ -43,7 +43,8 @@ rap_sources(core_sources host/reference/*.c host/graph/*.c host/graph/ops/*.c we
   models/*.c host/attack/*.c host/attack/methods/*.c host/selftest/*.c)
 rap_sources(core_cli_sources tools/cli/main.c tools/cli/arguments.c tools/cli/progress.c
   tools/cli/methods.c tools/cli/bench.c tools/cli/selftest.c)
-rap_sources(all_sources host/cpu/*.c weights/*.c models/*/*.c host/io/*.c host/sweep/*.c)
+rap_sources(all_sources host/cpu/*.c weights/*.c models/*/*.c host/io/*.c host/sweep/*.c
+  host/sweep/defences/*.c)
 rap_sources(cli_sources tools/cli/*.c)
 list(APPEND all_sources ${core_sources})
 list(REMOVE_DUPLICATES all_sources)

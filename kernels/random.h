@@ -13,6 +13,7 @@ typedef enum {
     RAP_STREAM_PLACEMENT,
     RAP_STREAM_TARGET,
     RAP_STREAM_POOL,
+    RAP_STREAM_DEFENCE,
     RAP_STREAM_SYNTHETIC /* random weights and test images */
 } rap_stream;
 

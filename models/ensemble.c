@@ -43,8 +43,7 @@ void rap_ensemble_close(rap_ensemble *ensemble)
         rap_model_free(ensemble->models[--ensemble->count]);
 }
 
-rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
-                            rap_tensor *image)
+rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count, const double *shares, rap_tensor *image)
 {
     if (count == 0) {
         rap_graph_fail(graph, "no model was given");
@@ -55,8 +54,13 @@ rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t c
         if (models[i]->classes != models[0]->classes)
             rap_graph_fail(graph, "%s has %d classes but %s has %d", models[0]->name,
                            models[0]->classes, models[i]->name, models[i]->classes);
+        const bool failed = !rap_graph_ok(graph);
         rap_tensor *logits = rap_model_logits(graph, models[i], image);
+        if (!failed && !rap_graph_ok(graph))
+            rap_error_prefix(&graph->error, "%s", models[i]->name);
+        if (count > 1)
+            logits = rap_multiply(graph, logits, (float)(shares ? shares[i] : 1.0 / (double)count));
         sum = sum ? rap_add(graph, sum, logits) : logits;
     }
-    return count == 1 ? sum : rap_multiply(graph, sum, 1.0F / (float)count);
+    return sum;
 }

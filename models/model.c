@@ -6,7 +6,7 @@
 #include "host/base/option.h"
 #include "host/graph/ops.h"
 
-const rap_architecture *const rap_families[] = {rap_resnets, rap_densenets, rap_vggs, rap_inceptions, rap_nasnets, rap_vits, rap_toys, NULL};
+const rap_architecture *const rap_families[] = {rap_resnets, rap_densenets, rap_vggs, rap_inceptions, rap_nasnets, rap_vits, rap_purifiers, rap_toys, NULL};
 
 static const rap_architecture *find_architecture(const char *name, rap_error *error)
 {
@@ -34,12 +34,11 @@ rap_model *rap_model_of(const char *name, const rap_architecture *found, rap_err
     if (!model)
         return NULL;
     *model = (rap_model){.architecture = found,
-                         .classes = 1000,
-.outputs = 1000,
-.epsilon = found->epsilon,
+                         .epsilon = found->epsilon,
                          .size = found->size,
                          .mean = {0.485F, 0.456F, 0.406F},
                          .std = {0.229F, 0.224F, 0.225F}};
+    rap_model_set_outputs(model, 1000);
     model->name = model->source = rap_pool_printf(&model->weights.pool, error, "%s", name);
     if (model->name)
         return model;
@@ -105,8 +104,8 @@ void rap_model_free(rap_model *model)
 
 void rap_model_set_outputs(rap_model *model, int outputs)
 {
-    model->outputs = outputs;
-    model->classes = outputs == 1001 ? 1000 : outputs;
+    model->outputs = model->architecture->purifier ? 0 : outputs;
+    model->classes = model->outputs == 1001 ? 1000 : model->outputs;
 }
 
 rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *image)
@@ -122,6 +121,12 @@ rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *ima
     return rap_reshape(graph, logits, 1, 1, model->classes);
 }
 
+bool rap_model_is_classifier(const rap_model *model, rap_error *error)
+{
+    return !model->architecture->purifier ||
+           rap_fail(error, RAP_INPUT, "%s is a purifier; put it before a victim, as in nrp:%s+resnet50", model->name, model->name);
+}
+
 bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error)
 {
     rap_graph graph = {.precision = RAP_F32};
@@ -134,7 +139,7 @@ bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error
 
 bool rap_model_check_preprocessing(const rap_model *model, rap_error *error)
 {
-    if (model->classes < 2)
+    if (model->classes < 2 && !model->architecture->purifier)
         return rap_fail(error, RAP_INPUT, "a classifier needs at least 2 classes, not %d",
                         model->classes);
     for (int c = 0; c < 3; c++)

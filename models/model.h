@@ -19,12 +19,13 @@ typedef struct {
     int size;            /* that it was designed for */
     float epsilon;       /* of its norms */
     bool fixed_size;     /* other images are resized to it */
+    bool purifier; /* it returns an image in [0, 1], not logits */
     const char *ignored; /* the prefix of parameters that only training uses */
     const char *pooling; /* timm's global_pool, if that is not "avg" */
 } rap_architecture;
 
 /* One table for each family, ending with a zeroed row, and their list, ending with NULL. */
-extern const rap_architecture rap_resnets[], rap_densenets[], rap_vggs[], rap_inceptions[], rap_nasnets[], rap_vits[], rap_toys[];
+extern const rap_architecture rap_resnets[], rap_densenets[], rap_vggs[], rap_inceptions[], rap_nasnets[], rap_vits[], rap_purifiers[], rap_toys[];
 extern const rap_architecture *const rap_families[];
 
 struct rap_model {
@@ -48,6 +49,8 @@ rap_model *rap_model_of(const char *name, const rap_architecture *architecture, 
 rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_error *error);
 
 void rap_model_set_outputs(rap_model *model, int outputs);
+
+bool rap_model_is_classifier(const rap_model *model, rap_error *error);
 
 /* Checks that the model takes images of this size. */
 bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error);

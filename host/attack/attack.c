@@ -148,7 +148,7 @@ static bool check_images(const rap_attack *attack, const rap_images *clean, rap_
 static bool quantise(const float *values, const uint8_t *clean, size_t count, double eps,
                      uint8_t *bytes)
 {
-    const float budget = (float)floor(255.0 * eps + 1e-9); /* 255 * (n / 255) may fall just short */
+    const float budget = (float)rap_budget_levels(eps);
     for (size_t i = 0; i < count; i++) {
         if (isnan(values[i]))
             return false;

@@ -13,6 +13,11 @@ static size_t image_elements(const rap_classifier *classifier)
     return rap_tensor_bytes(classifier->image) / sizeof(float);
 }
 
+static size_t output_elements(const rap_classifier *classifier)
+{
+    return rap_tensor_bytes(classifier->logits) / sizeof(float);
+}
+
 static bool write_bytes(rap_classifier *classifier, size_t count, const uint8_t *pixels,
                         rap_error *error)
 {
@@ -31,7 +36,7 @@ static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model 
     rap_graph *graph = &c->engine.graph;
     c->program = rap_graph_program(graph);
     c->image = rap_keep(rap_scratch(graph, RAP_F32, spec->height, spec->width, 3));
-    c->logits = rap_keep(rap_mean_logits(graph, models, model_count, c->image));
+    c->logits = rap_keep(rap_mean_logits(graph, models, model_count, spec->shares, c->image));
     if (spec->gradients) {
         c->weights = rap_keep(rap_scratch_like(graph, c->logits));
         c->gradient = rap_keep(rap_gradient(graph, c->logits, c->weights, c->image));
@@ -41,10 +46,10 @@ static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model 
                 rap_alloc(rap_engine_capacity(&c->engine), rap_tensor_bytes(c->image), error));
 }
 
-static bool prove(rap_classifier *c, rap_model *const *models, size_t model_count, rap_error *error)
+static bool prove(rap_classifier *c, const double *shares, rap_model *const *models, size_t model_count, rap_error *error)
 {
     const rap_classifier_spec spec = {"cpu", .height = c->image->h, .width = c->image->w,
-                                      .most_images = 1};
+                                      .most_images = 1, .shares = shares};
     rap_classifier *cpu = rap_classifier_create(&spec, models, model_count, error);
     uint8_t *pixels = cpu ? rap_alloc(image_elements(c), 1, error) : NULL;
     if (pixels)
@@ -65,7 +70,7 @@ rap_classifier *rap_classifier_create(const rap_classifier_spec *spec, rap_model
 {
     rap_classifier *c = rap_alloc(1, sizeof *c, error);
     if (c && build(c, spec, models, model_count, error) &&
-        (!c->engine.backend->needs_proof || prove(c, models, model_count, error)))
+        (!c->engine.backend->needs_proof || prove(c, spec->shares, models, model_count, error)))
         return c;
     rap_classifier_free(c);
     return NULL;
@@ -78,9 +83,8 @@ rap_classifier *rap_classifier_new(const rap_settings *settings, rap_model *cons
     rap_config config;
     if (!rap_config_resolve(settings, &config, error))
         return NULL;
-    const rap_classifier_spec spec = {
-        config.device, (rap_precision)config.precision, height, width, gradients, config.batch};
-    return rap_classifier_create(&spec, models, model_count, error);
+    rap_classifier_spec spec = {config.device, (rap_precision)config.precision, height, width, gradients, config.batch, NULL};
+    return rap_config_shares(&config, model_count, &spec.shares, error) ? rap_classifier_create(&spec, models, model_count, error) : NULL;
 }
 
 /* Runs the images that have been written, and reads their logits. */
@@ -89,11 +93,24 @@ static bool classify(rap_classifier *c, size_t count, float *logits, rap_error *
     if (!rap_engine_run(&c->engine, c->program, count, (rap_cursor){0}, error) ||
         !rap_engine_read(&c->engine, c->logits, count, logits, error))
         return false;
-    for (size_t i = 0; i < count * c->logits->c; i++)
+    for (size_t i = 0; i < count * output_elements(c); i++)
         if (!isfinite(logits[i]))
             return rap_fail(
                 error, RAP_SYSTEM,
                 "the model's logits are not finite; check its weights and normalisation");
+    return true;
+}
+
+bool rap_classifier_run(rap_classifier *classifier, size_t count, const float *levels, float *outputs, rap_error *error)
+{
+    rap_classifier *c = classifier;
+    const size_t capacity = rap_engine_capacity(&c->engine);
+    for (size_t at = 0; at < count; at += capacity) {
+        const size_t block = rap_min(capacity, count - at);
+        if (!rap_engine_write(&c->engine, c->image, block, levels + at * image_elements(c), error) ||
+            !classify(c, block, outputs + at * output_elements(c), error))
+            return false;
+    }
     return true;
 }
 
@@ -104,7 +121,7 @@ bool rap_classifier_logits(rap_classifier *classifier, size_t count, const uint8
     for (size_t at = 0; at < count; at += capacity) {
         const size_t block = rap_min(capacity, count - at);
         if (!write_bytes(classifier, block, pixels + at * image_elements(classifier), error) ||
-            !classify(classifier, block, logits + at * classifier->logits->c, error))
+            !classify(classifier, block, logits + at * output_elements(classifier), error))
             return false;
     }
     return true;
@@ -122,8 +139,8 @@ bool rap_classifier_gradient(rap_classifier *classifier, size_t count, const flo
         for (size_t i = 0; i < block * elements; i++)
             c->staging[i] = 255.0F * pixels[at * elements + i];
         if (!rap_engine_write(&c->engine, c->image, block, c->staging, error) ||
-            !rap_engine_write(&c->engine, c->weights, block, weights + at * c->logits->c, error) ||
-            !classify(c, block, logits + at * c->logits->c, error) ||
+            !rap_engine_write(&c->engine, c->weights, block, weights + at * output_elements(c), error) ||
+            !classify(c, block, logits + at * output_elements(c), error) ||
             !rap_engine_read(&c->engine, c->gradient, block, c->staging, error))
             return false;
         for (size_t i = 0; i < block * elements; i++)

@@ -8,6 +8,7 @@ typedef struct {
     rap_loop *loop;
     rap_model *const *models;
     size_t model_count;
+    const double *shares;
     rap_tensor *copy_weights;
 } assembly;
 
@@ -27,7 +28,7 @@ static rap_tensor *emit_gradient(assembly *a, rap_tensor *point, rap_tensor *ima
                                  bool cross_entropy, rap_tensor *copy_weights)
 {
     rap_graph *graph = a->site.graph;
-    rap_tensor *logits = rap_mean_logits(graph, a->models, a->model_count, image);
+    rap_tensor *logits = rap_mean_logits(graph, a->models, a->model_count, a->shares, image);
     rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, logits, rap_scratch_like(graph, logits));
     loss->in[1] = a->site.subjects;
     loss->out[1] = copy_weights;
@@ -103,6 +104,11 @@ bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *conf
                   .models = models,
                   .model_count = model_count,
                   .copy_weights = rap_keep(rap_scratch(graph, RAP_F32, 1, 1, 3))};
+    bool ok = rap_config_shares(config, model_count, &a.shares, error);
+    for (size_t i = 0; i < model_count; i++)
+        ok = ok && rap_model_is_classifier(models[i], error);
+    if (!ok)
+        return false;
     if (rap_config_needs_partners(config)) {
         const int count = (int)partners->count;
         a.site.pool = rap_constant(graph, RAP_U8, count, height, width, 3, partners->pixels);

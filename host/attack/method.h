@@ -70,3 +70,9 @@ static inline float rap_levels(double distance)
 {
     return (float)(255.0 * distance);
 }
+
+/* The whole levels within a budget. 255 * (n / 255) may fall just short of n. */
+static inline int rap_budget_levels(double eps)
+{
+    return (int)(255.0 * eps + 1e-9);
+}

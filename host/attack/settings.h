@@ -3,6 +3,7 @@
 
 #include "host/attack/method.h"
 #include "host/graph/engine.h"
+#include "models/ensemble.h"
 
 /* rap_option.uses: the commands that take an option, and whether it is part of a result's key. */
 enum {
@@ -28,9 +29,9 @@ typedef struct {
 
 /* Text is borrowed from the settings. */
 struct rap_config {
-    const char *surrogate, *victims, *method, *target, *labels, *clean, *device;
+    const char *surrogate, *victims, *method, *target, *labels, *clean, *device, *weights, *responses, *synonyms;
     bool targeted, label_check;
-    double eps, step;
+    double eps, step, scale;
     long iterations, size, limit, seed, batch;
     int loss, protocol, precision;
 
@@ -38,6 +39,8 @@ struct rap_config {
     char method_name[256];        /* in canonical form */
     rap_stage_use stages[RAP_MOST_STAGES];
     size_t stage_count;
+    double shares[RAP_MOST_MODELS]; /* of an ensemble's members, from `weights` */
+    size_t share_count;
 };
 
 /* The value that was set, or NULL. */
@@ -55,3 +58,6 @@ int64_t rap_config_gradients(const rap_config *config);
 bool rap_config_needs_partners(const rap_config *config);
 
 bool rap_check_image_size(int height, int width, rap_error *error);
+
+/* Checks that there is a weight for each model or none, and gives them as rap_mean_logits() wants. */
+bool rap_config_shares(const rap_config *config, size_t model_count, const double **shares, rap_error *error);

@@ -1,7 +1,12 @@
 #include "host/base/host_device.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include "host/base/files.h"
 
 void *rap_host_alloc(rap_backend *backend, size_t size, rap_error *error)
 {
@@ -23,9 +28,36 @@ bool rap_host_copy(rap_backend *backend, void *to, const void *from, size_t size
     return true;
 }
 
+/* A batch system limits a job through its control group or one above it. */
+static size_t group_limit(void)
+{
+    rap_path group = {""}, path;
+    rap_error ignored;
+    FILE *file = fopen("/proc/self/cgroup", "r");
+    if (file && fscanf(file, "0::%4000s", group.text) != 1)
+        group.text[0] = '\0';
+    if (file)
+        fclose(file);
+    size_t limit = SIZE_MAX;
+    for (char *end = group.text + strlen(group.text); end; end = strrchr(group.text, '/')) {
+        char number[32] = "";
+        *end = '\0';
+        if (!rap_path_format(&path, &ignored, "/sys/fs/cgroup%s/memory.max", group.text) || !(file = fopen(path.text, "r")))
+            continue;
+        if (fscanf(file, "%31[0-9]", number) == 1)
+            limit = rap_min(limit, strtoull(number, NULL, 10));
+        fclose(file);
+    }
+    return limit;
+}
+
+/* The other half is for weights. */
 size_t rap_host_memory(void)
 {
-    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 2;
+    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    const size_t installed = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    return rap_min(rap_min(installed, space.rlim_cur), group_limit()) / 2;
 }
 
 static void move_to_lane(rap_view *view, int lane)

@@ -69,7 +69,7 @@ RAP_API void rap_settings_free(rap_settings *settings);
 typedef struct rap_model rap_model;
 
 /* `name` is a catalogue name, a hub repository, a folder with config.json and model.safetensors,
- * or "random:ARCHITECTURE". Weights that are not in the hub cache are downloaded. */
+ * an .onnx file or "random:ARCHITECTURE". Weights that are not in the hub cache are downloaded. */
 RAP_API rap_model *rap_model_open(const char *name, const rap_monitor *monitor, rap_error *error);
 
 /* One entry of a PyTorch state dict, in row-major order. */
@@ -126,13 +126,14 @@ RAP_API void rap_attack_free(rap_attack *attack);
 typedef struct rap_classifier rap_classifier;
 
 /* Compiles the mean logit of `models` for images of one size, with its backward pass if
- * `gradients` is set. Of the settings, which may be NULL, it reads device and precision; here
+ * `gradients` is set. Of the settings, which may be NULL, it reads device, weights and precision; here
  * "auto" precision is fp32. No argument needs to outlive the call. */
 RAP_API rap_classifier *rap_classifier_new(const rap_settings *settings, rap_model *const *models,
                                            size_t model_count, int height, int width,
                                            bool gradients, rap_error *error);
 
-/* Writes `logits` [count][classes] for 8-bit images. */
+/* Writes `logits` [count][classes] for 8-bit images. A purifier, which has 0 classes, writes its
+ * output images there. */
 RAP_API bool rap_classifier_logits(rap_classifier *classifier, size_t count, const uint8_t *pixels,
                                    float *logits, rap_error *error);
 

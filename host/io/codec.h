@@ -8,6 +8,9 @@
 bool rap_png_decode(const uint8_t *data, size_t size, rap_image *image, rap_error *error);
 bool rap_jpeg_decode(const uint8_t *data, size_t size, rap_image *image, rap_error *error);
 
+/* Replaces the image by what is left after compressing it, with chroma at half resolution. */
+bool rap_jpeg_round_trip(rap_image *image, int quality, rap_error *error);
+
 /* Sets the size and allocates `channels` bytes for each pixel, unless it is over the limit. */
 bool rap_image_alloc(rap_image *image, size_t height, size_t width, size_t channels,
                      rap_error *error);

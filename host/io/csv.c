@@ -1,5 +1,27 @@
 #include "host/io/csv.h"
 
+#include <string.h>
+
+#include "host/base/files.h"
+
+bool rap_csv_open(rap_csv *csv, rap_pool *pool, const char *path, rap_error *error)
+{
+    size_t size = 0;
+    char *text = rap_file_read(pool, path, (size_t)1 << 30, &size, error);
+    if (!text)
+        return false;
+    *csv = (rap_csv){.at = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), .line = 1};
+    return strlen(text) == size || rap_fail(error, RAP_INPUT, "%s: not plain text (UTF-16, or a workbook?); save it as UTF-8 CSV", path);
+}
+
+void rap_csv_skip_line(rap_csv *csv)
+{
+    csv->at += strcspn(csv->at, "\r\n");
+    csv->at += *csv->at == '\r';
+    csv->at += *csv->at == '\n';
+    csv->line++;
+}
+
 static bool is_blank(const rap_csv *csv, char c)
 {
     return (c == ' ' || c == '\t') && c != csv->separator;

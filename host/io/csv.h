@@ -1,7 +1,9 @@
 /* Rows of delimited text, as RFC 4180 and spreadsheets write them. */
 #pragma once
 
-#include "host/base/error.h"
+#include "host/base/memory.h"
+
+#define RAP_SEPARATORS ",;\t|"
 
 enum { RAP_MOST_COLUMNS = 256 };
 
@@ -16,6 +18,11 @@ typedef struct {
     int count;                           /* up to the last cell that is not empty */
     int line;
 } rap_csv_row;
+
+/* Reads a UTF-8 file into the pool. The caller sets the separator. */
+bool rap_csv_open(rap_csv *csv, rap_pool *pool, const char *path, rap_error *error);
+
+void rap_csv_skip_line(rap_csv *csv);
 
 /* Reads the next row that is not empty. At the end of the text, `row->count` is 0. */
 bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error);

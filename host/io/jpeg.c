@@ -132,3 +132,42 @@ bool rap_jpeg_decode(const uint8_t *data, size_t size, rap_image *image, rap_err
     jpeg_destroy_decompress(&jpeg);
     return ok;
 }
+
+static bool write_pixels(struct jpeg_compress_struct *jpeg, handler *h, const rap_image *image, int quality, uint8_t **data, unsigned long *size)
+{
+    if (setjmp(h->escape))
+        return false;
+    jpeg_create_compress(jpeg);
+    jpeg_mem_dest(jpeg, data, size);
+    jpeg->image_width = image->width;
+    jpeg->image_height = image->height;
+    jpeg->input_components = 3;
+    jpeg->in_color_space = JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, quality, TRUE);
+    jpeg_start_compress(jpeg, TRUE);
+    while (jpeg->next_scanline < jpeg->image_height) {
+        JSAMPROW row = image->pixels + (size_t)3 * jpeg->next_scanline * image->width;
+        jpeg_write_scanlines(jpeg, &row, 1);
+    }
+    jpeg_finish_compress(jpeg);
+    return true;
+}
+
+bool rap_jpeg_round_trip(rap_image *image, int quality, rap_error *error)
+{
+    handler h = {.error = error};
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&h.base)};
+    h.base.error_exit = on_error;
+    uint8_t *data = NULL;
+    unsigned long size = 0;
+    const bool written = write_pixels(&jpeg, &h, image, quality, &data, &size);
+    jpeg_destroy_compress(&jpeg);
+    if (!written)
+        return false; /* libjpeg may have freed `data` while growing it */
+    free(image->pixels);
+    image->pixels = NULL;
+    const bool ok = rap_jpeg_decode(data, size, image, error);
+    free(data);
+    return ok;
+}

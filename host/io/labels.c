@@ -4,10 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/base/files.h"
 #include "host/io/csv.h"
 
-enum { LARGEST_FILE = 1 << 30, MOST_TITLE_LINES = 100, LONGEST_HEADER = 8192 };
+enum { MOST_TITLE_LINES = 100, LONGEST_HEADER = 8192 };
 enum { NAME, LABEL, TARGET, FIELDS };
 
 typedef struct {
@@ -70,7 +69,7 @@ static bool match_layout(const rap_csv_row *row, const layout *l, header *found,
 /* Tries each separator on a copy of the line, since reading overwrites it. */
 static bool match_line(rap_csv *csv, size_t length, header *found, rap_error *error)
 {
-    for (const char *separator = ",;\t|"; *separator && !found->count; separator++) {
+    for (const char *separator = RAP_SEPARATORS; *separator && !found->count; separator++) {
         char line[LONGEST_HEADER + 1] = "";
         memcpy(line, csv->at, rap_min(length, LONGEST_HEADER));
         csv->separator = *separator;
@@ -88,14 +87,9 @@ static bool match_line(rap_csv *csv, size_t length, header *found, rap_error *er
 
 static bool find_header(rap_csv *csv, header *found, rap_error *error)
 {
-    for (; *csv->at && !found->count && csv->line <= MOST_TITLE_LINES; csv->line++) {
-        const size_t length = strcspn(csv->at, "\r\n");
-        if (!match_line(csv, length, found, error))
+    for (; *csv->at && !found->count && csv->line <= MOST_TITLE_LINES; rap_csv_skip_line(csv))
+        if (!match_line(csv, strcspn(csv->at, "\r\n"), found, error))
             return false;
-        csv->at += length;
-        csv->at += *csv->at == '\r';
-        csv->at += *csv->at == '\n';
-    }
     return found->count ||
            rap_fail(error, RAP_INPUT,
                     "no header with the columns ImageId and TrueLabel (classes from "
@@ -143,13 +137,8 @@ static bool read_entry(rap_pool *pool, const rap_csv_row *row, const header *h, 
            (!*cell_of(row, h, TARGET) || read_class(row, h, TARGET, &entry->target, error));
 }
 
-static bool parse(rap_pool *pool, const char *path, char *text, size_t size, rap_labels *labels,
-                  rap_error *error)
+static bool parse(rap_pool *pool, const char *path, rap_csv csv, rap_labels *labels, rap_error *error)
 {
-    if (strlen(text) != size)
-        return rap_fail(error, RAP_INPUT,
-                        "not plain text (UTF-16, or a workbook?); save it as UTF-8 CSV");
-    rap_csv csv = {.at = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), .line = 1};
     header h = {0};
     if (!find_header(&csv, &h, error))
         return false;
@@ -173,7 +162,6 @@ static bool parse(rap_pool *pool, const char *path, char *text, size_t size, rap
 
 bool rap_labels_read(rap_pool *pool, const char *path, rap_labels *labels, rap_error *error)
 {
-    size_t size = 0;
-    char *text = rap_file_read(pool, path, LARGEST_FILE, &size, error);
-    return text && (parse(pool, path, text, size, labels, error) || rap_fail_in(error, "%s", path));
+    rap_csv csv;
+    return rap_csv_open(&csv, pool, path, error) && (parse(pool, path, csv, labels, error) || rap_fail_in(error, "%s", path));
 }

@@ -1,19 +1,27 @@
-/* rap eval: a result, or a folder of adversarial images with or without the clean ones. */
+/* rap eval: a result, or another tool's images with or without the clean ones. */
+#include <stdlib.h>
+
 #include "host/base/files.h"
+#include "host/io/arrays.h"
 #include "host/sweep/job.h"
+#include "host/sweep/responses.h"
 #include "host/sweep/score.h"
 #include "host/sweep/subjects.h"
 #include "host/sweep/summary.h"
 
 typedef struct {
     rap_dataset datasets[2]; /* by rap_version; the same images in the same order */
+    rap_arrays arrays; /* if it has files, in place of the adversarial data set */
     const rap_dataset *labelled;
 } folders;
 
 static bool read_folder(const void *source, rap_version version, size_t first, size_t count,
                         uint8_t *pixels, rap_error *error)
 {
-    const rap_dataset *dataset = &((const folders *)source)->datasets[version];
+    const folders *f = source;
+    const rap_dataset *dataset = &f->datasets[version];
+    if (version == RAP_ADVERSARIAL && f->arrays.file_count)
+        return rap_arrays_read(&f->arrays, first, count, pixels, error);
     return rap_dataset_read(dataset, dataset->entries + first, count, pixels, error);
 }
 
@@ -43,6 +51,24 @@ static bool pair_up(folders *f, const char *clean_name, rap_error *error)
     return true;
 }
 
+/* Arrays hold no names, so their images are the data set's first ones, in order. */
+static bool open_arrays(folders *f, const rap_job *job, const rap_config *config, rap_error *error)
+{
+    rap_dataset *clean = &f->datasets[RAP_CLEAN];
+    rap_arrays *arrays = &f->arrays;
+    f->labelled = clean;
+    if (!config->clean)
+        return rap_fail(error, RAP_INPUT, "a .npy file holds no labels; give its data set with --clean");
+    if (!rap_arrays_open(&f->datasets[RAP_ADVERSARIAL].pool, job->inputs, job->input_count, config->scale, arrays, error))
+        return false;
+    const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
+    const rap_dataset_spec spec = {&config->clean, 1, config->labels, count, (int)config->size};
+    return rap_dataset_open(clean, &spec, job->monitor, error) &&
+           ((clean->count == count && clean->height == arrays->height && clean->width == arrays->width) ||
+            rap_fail(error, RAP_INPUT, "the arrays hold %zu images of %dx%d pixels, but %s has %zu of %dx%d; see --size and --limit",
+                     count, arrays->width, arrays->height, config->clean, clean->count, clean->width, clean->height));
+}
+
 /* Labels beside the adversarial images win, since an export's targets may not be the data set's. */
 static bool open_folders(folders *f, const rap_job *job, const rap_config *config, rap_error *error)
 {
@@ -58,10 +84,31 @@ static bool open_folders(folders *f, const rap_job *job, const rap_config *confi
     const bool from_clean =
         config->clean && (config->labels || !f->datasets[RAP_ADVERSARIAL].label_file);
     f->labelled = &f->datasets[from_clean ? RAP_CLEAN : RAP_ADVERSARIAL];
-    return rap_check_image_size(f->labelled->height, f->labelled->width, error) &&
-           (f->labelled->label_file ||
-            rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET",
-                     job->inputs[0]));
+    return true;
+}
+
+/* How far the images are from the clean ones. Those over the budget are scored all the same. */
+static bool audit_budget(const rap_exam *exam, double eps, json_t *summary, const rap_monitor *monitor, rap_error *error)
+{
+    const rap_images *images = &exam->images;
+    const size_t size = (size_t)images->height * images->width * 3, budget = rap_budget_levels(eps);
+    uint8_t *pixels = rap_alloc(2, size, error);
+    size_t largest = 0, over = 0;
+    bool ok = pixels != NULL;
+    for (size_t n = 0; ok && n < images->count; n++) {
+        ok = exam->read(exam->source, RAP_ADVERSARIAL, n, 1, pixels, error) &&
+             exam->read(exam->source, RAP_CLEAN, n, 1, pixels + size, error) &&
+             rap_progress(monitor, "auditing", "images", (double)n + 1, (double)images->count, error);
+        size_t distance = 0;
+        for (size_t i = 0; i < size; i++)
+            distance = rap_max(distance, abs(pixels[i] - pixels[size + i]));
+        largest = rap_max(largest, distance);
+        over += distance > budget;
+    }
+    free(pixels);
+    return ok && (json_object_set_new(summary, "budget", json_pack("{sI, sI, sI}", "levels", (json_int_t)budget, "largest_change",
+                                                                   (json_int_t)largest, "images_over", (json_int_t)over)) == 0 ||
+                  rap_json_made(NULL, error));
 }
 
 static bool score_folder(const rap_exam *exam, const char *name, const rap_job *job,
@@ -70,15 +117,13 @@ static bool score_folder(const rap_exam *exam, const char *name, const rap_job *
     const rap_dataset *labelled = ((const folders *)exam->source)->labelled;
     rap_pool pool = {0};
     rap_scores scores;
-    rap_model *victim = rap_model_open(name, job->monitor, error);
-    const bool ok = victim &&
-                    rap_dataset_check_classes(labelled, victim->classes, config->targeted, error) &&
-                    rap_score(exam, victim, config->device, &pool, &scores, job->monitor, error) &&
-                    (!exam->has_clean || !config->label_check ||
+    rap_victim victim;
+    const bool ok = rap_victim_open(&victim, name, exam->images.height, exam->images.width, job->monitor, error) && rap_dataset_check_classes(labelled, victim.model->classes, config->targeted, error) &&
+                    rap_score(exam, &victim, config->device, &pool, &scores, job->monitor, error) &&
+                    (!exam->has_clean || !config->label_check || victim.defence_count ||
                      rap_check_accuracy(labelled, exam->images.labels, scores.clean_prediction,
-                                        exam->images.count, victim, error)) &&
-                    rap_summary_add(summary, &exam->images, &scores, job->per_image, error);
-    rap_model_free(victim);
+                                        exam->images.count, victim.model, error)) && rap_summary_add(summary, &exam->images, &scores, job->per_image, error);
+    rap_victim_close(&victim);
     rap_pool_free(&pool);
     return ok;
 }
@@ -91,15 +136,18 @@ static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_err
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
     json_t *summary = NULL;
-    bool ok = open_folders(&f, job, config, error) &&
-              (config->victims ||
-               rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
-              rap_model_names(pool, config->victims, names, &count, error) &&
+    bool ok = (rap_is_array_name(job->inputs[0]) ? open_arrays : open_folders)(&f, job, config, error) &&
+              rap_check_image_size(f.labelled->height, f.labelled->width, error) &&
+              (f.labelled->label_file || rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET", job->inputs[0])) &&
+              (config->victims ? rap_model_names(pool, config->victims, names, &count, error)
+                               : config->responses || rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
+              rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
               rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
                                     config->targeted, &exam.images, error) &&
-              (summary = rap_summary_new(&exam.images, NULL, error));
+              (summary = rap_summary_new(&exam.images, NULL, error)) && (!exam.has_clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
     for (size_t i = 0; ok && i < count; i++)
         ok = score_folder(&exam, names[i], job, config, summary, error);
+    ok = ok && (!config->responses || rap_score_responses(summary, &exam.images, config->responses, config->synonyms, job->per_image, job->monitor, error));
     rap_dataset_close(&f.datasets[RAP_ADVERSARIAL]);
     rap_dataset_close(&f.datasets[RAP_CLEAN]);
     if (!ok)
@@ -115,7 +163,12 @@ json_t *rap_job_eval(const rap_job *job, rap_error *error)
     if (!rap_config_resolve(job->settings, &config, error))
         return NULL;
     const char *input = job->inputs[0];
-    if (job->input_count > 1 || rap_is_folder(input) || rap_is_image_name(input))
+    if ((config.synonyms && !config.responses) || (config.scale != 0 && !rap_is_array_name(input)) ||
+        (rap_settings_get(job->settings, "eps") && !config.clean)) {
+        rap_error_set(error, RAP_INPUT, "--synonyms goes with --responses, --scale with .npy files and --eps with --clean");
+        return NULL;
+    }
+    if (job->input_count > 1 || rap_is_folder(input) || rap_is_image_name(input) || rap_is_array_name(input))
         return eval_folder(job, &config, error);
     for (size_t i = 0; i < RAP_COUNT(for_folders); i++)
         if (rap_settings_get(job->settings, for_folders[i])) {
@@ -124,6 +177,6 @@ json_t *rap_job_eval(const rap_job *job, rap_error *error)
                           for_folders[i]);
             return NULL;
         }
-    return rap_score_result(input, config.victims, config.device, job->per_image, job->monitor,
+    return rap_score_result(input, &config, job->per_image, job->monitor,
                             error);
 }

@@ -5,15 +5,8 @@
 #include <unistd.h>
 
 #include "host/io/parts.h"
+#include "host/sweep/responses.h"
 #include "host/sweep/summary.h"
-
-int32_t rap_prediction(const float *logits, int classes)
-{
-    int32_t best = 0;
-    for (int32_t c = 1; c < classes; c++)
-        best = logits[c] > logits[best] ? c : best;
-    return best;
-}
 
 static float margin_of(const float *logits, int classes, int32_t goal)
 {
@@ -36,13 +29,13 @@ static bool check_classes(const rap_images *images, const rap_model *victim, rap
     return true;
 }
 
-static bool score_blocks(const rap_exam *exam, rap_classifier *classifier, rap_scores *scores,
+static bool score_blocks(const rap_exam *exam, rap_victim *victim, rap_scores *scores,
                          const rap_monitor *monitor, rap_error *error)
 {
     const rap_images *images = &exam->images;
     const int32_t *goals = images->targets ? images->targets : images->labels;
-    const size_t capacity = rap_engine_capacity(&classifier->engine);
-    const int classes = classifier->logits->c;
+    const size_t capacity = victim->capacity;
+    const int classes = victim->model->classes;
     rap_pool pool = {0};
     uint8_t *pixels =
         rap_pool_alloc(&pool, capacity, (size_t)images->height * images->width * 3, error);
@@ -56,12 +49,10 @@ static bool score_blocks(const rap_exam *exam, rap_classifier *classifier, rap_s
             int32_t *predictions = v == RAP_CLEAN ? scores->clean_prediction : scores->prediction;
             float *margins = v == RAP_CLEAN ? scores->clean_margin : scores->margin;
             ok = exam->read(exam->source, (rap_version)v, first, count, pixels, error) &&
-                 (rap_classifier_logits(classifier, count, pixels, logits, error) ||
+                 (rap_victim_judge(victim, count, pixels, images->ids + first, logits, predictions + first, error) ||
                   rap_fail_in(error, "%s", scores->name));
-            for (size_t i = 0; ok && i < count; i++) {
-                predictions[first + i] = rap_prediction(logits + i * classes, classes);
+            for (size_t i = 0; ok && i < count; i++) 
                 margins[first + i] = margin_of(logits + i * classes, classes, goals[first + i]);
-            }
         }
         ok = ok && rap_progress(monitor, task, "images", (double)(first + count),
                                 (double)images->count, error);
@@ -70,26 +61,18 @@ static bool score_blocks(const rap_exam *exam, rap_classifier *classifier, rap_s
     return ok;
 }
 
-bool rap_score(const rap_exam *exam, rap_model *victim, const char *device, rap_pool *pool,
-               rap_scores *scores, const rap_monitor *monitor, rap_error *error)
+bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap_pool *pool, rap_scores *scores, const rap_monitor *monitor, rap_error *error)
 {
     const rap_images *images = &exam->images;
-    const rap_classifier_spec spec = {device, RAP_PRECISION_FP32, images->height, images->width,
-                                      false,  images->count};
-    if (!check_classes(images, victim, error))
+    if (!check_classes(images, victim->model, error) || !rap_victim_compile(victim, device, images->count, error))
         return false;
-    rap_classifier *classifier = rap_classifier_create(&spec, &victim, 1, error);
-    if (!classifier)
-        return rap_fail_in(error, "%s", victim->name);
-    const rap_backend *backend = classifier->engine.backend;
-    const bool ok = rap_scores_alloc(pool, images->count, exam->has_clean, scores, error) &&
+    const rap_backend *backend = victim->classifier->engine.backend;
+    return rap_scores_alloc(pool, images->count, exam->has_clean, scores, error) &&
                     (scores->name = rap_pool_printf(pool, error, "%s", victim->name)) &&
                     (scores->sha256 = rap_pool_printf(pool, error, "%s", victim->sha256)) &&
                     (scores->device = rap_pool_printf(pool, error, "%s; %s", backend->device,
                                                       backend->libraries)) &&
-                    score_blocks(exam, classifier, scores, monitor, error);
-    rap_classifier_free(classifier);
-    return ok;
+                    score_blocks(exam, victim, scores, monitor, error);
 }
 
 static bool read_result(const void *source, rap_version version, size_t first, size_t count,
@@ -99,7 +82,7 @@ static bool read_result(const void *source, rap_version version, size_t first, s
 }
 
 /* Leaves `scores->name` NULL if the result does not hold the victim. */
-static bool find_scores(const rap_result *result, const rap_model *victim, rap_pool *pool,
+static bool find_scores(const rap_result *result, const rap_victim *victim, rap_pool *pool,
                         rap_scores *scores, rap_error *error)
 {
     for (size_t i = 0, count = rap_result_victim_count(result); i < count; i++) {
@@ -118,7 +101,7 @@ static bool find_scores(const rap_result *result, const rap_model *victim, rap_p
 
 /* Replaces the result by a copy with the scores. Another process may have added some meanwhile, or
  * put another result in its place. */
-static bool store(const rap_result *scored, const rap_model *victim, const rap_scores *scores,
+static bool store(const rap_result *scored, const rap_victim *victim, const rap_scores *scores,
                   rap_error *error)
 {
     rap_parts parts = {0};
@@ -150,23 +133,23 @@ static bool obtain_scores(rap_result *result, const char *name, const char *devi
                           rap_scores *scores, const rap_monitor *monitor, rap_error *error)
 {
     const rap_exam exam = {result->images, true, read_result, result};
-    rap_model *victim = rap_model_open(name, monitor, error);
-    bool ok = victim && find_scores(result, victim, &result->pool, scores, error);
+    rap_victim victim;
+    bool ok = rap_victim_open(&victim, name, exam.images.height, exam.images.width, monitor, error) && find_scores(result, &victim, &result->pool, scores, error);
     if (ok && !scores->name) {
-        ok = rap_score(&exam, victim, device, &result->pool, scores, monitor, error);
+        ok = rap_score(&exam, &victim, device, &result->pool, scores, monitor, error);
         if (ok && is_writable(result->path))
-            ok = store(result, victim, scores, error);
+            ok = store(result, &victim, scores, error);
         else if (ok)
             rap_notice(monitor, "%s is read-only, so the scores of %s are not stored in it",
                        result->path, name);
     }
-    rap_model_free(victim);
+    rap_victim_close(&victim);
     return ok;
 }
 
-json_t *rap_score_result(const char *path, const char *victims, const char *device, bool per_image,
-                         const rap_monitor *monitor, rap_error *error)
+json_t *rap_score_result(const char *path, const rap_config *config, bool per_image, const rap_monitor *monitor, rap_error *error)
 {
+    const char *victims = config->victims;
     rap_result result;
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
@@ -174,13 +157,14 @@ json_t *rap_score_result(const char *path, const char *victims, const char *devi
     bool ok = rap_result_open(&result, path, false, error) &&
               (!victims || rap_model_names(&result.pool, victims, names, &count, error)) &&
               (summary = rap_summary_new(&result.images, result.config, error));
-    count = ok && !victims ? rap_result_victim_count(&result) : count;
+    count = ok && !victims && !config->responses ? rap_result_victim_count(&result) : count;
     for (size_t i = 0; ok && i < count; i++) {
         rap_scores scores;
-        ok = (victims ? obtain_scores(&result, names[i], device, &scores, monitor, error)
+        ok = (victims ? obtain_scores(&result, names[i], config->device, &scores, monitor, error)
                       : rap_result_read_scores(&result, i, &result.pool, &scores, error)) &&
              rap_summary_add(summary, &result.images, &scores, per_image, error);
     }
+    ok = ok && (!config->responses || rap_score_responses(summary, &result.images, config->responses, config->synonyms, per_image, monitor, error));
     if (rap_result_close(&result, ok, error))
         return summary;
     json_decref(summary);

@@ -1,8 +1,9 @@
 /* Scoring images with a victim, always in fp32. */
 #pragma once
 
-#include "host/attack/classifier.h"
+#include "host/attack/settings.h"
 #include "host/io/result.h"
+#include "host/sweep/victim.h"
 
 /* Images to score, wherever they are kept. */
 typedef struct {
@@ -13,14 +14,10 @@ typedef struct {
     const void *source;
 } rap_exam;
 
-/* The first of the largest logits. */
-int32_t rap_prediction(const float *logits, int classes);
-
 /* Fills `scores`, with arrays from the pool. */
-bool rap_score(const rap_exam *exam, rap_model *victim, const char *device, rap_pool *pool,
+bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap_pool *pool,
                rap_scores *scores, const rap_monitor *monitor, rap_error *error);
 
-/* The summary of a result for a list of victims; for all that it holds, if that is NULL. A victim
- * that it does not hold yet is scored and stored. */
-json_t *rap_score_result(const char *path, const char *victims, const char *device, bool per_image,
-                         const rap_monitor *monitor, rap_error *error);
+/* The summary of a result for the victims and responses of `config`; with neither, for all that it
+ * holds. A victim that it does not hold yet is scored and stored. */
+json_t *rap_score_result(const char *path, const rap_config *config, bool per_image, const rap_monitor *monitor, rap_error *error);

@@ -103,12 +103,27 @@ static rap_model *load_onnx(const char *path, rap_error *error)
     return NULL;
 }
 
+static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_monitor *monitor, rap_error *error)
+{
+    rap_path folder;
+    if (!rap_catalogue_folder(entry, &folder, error))
+        return NULL;
+    if (!rap_is_folder(folder.text)) {
+        rap_error_set(error, RAP_INPUT, "%s is not on the hub; get its authors' file and run tools/convert %s", entry->name, entry->file);
+        return NULL;
+    }
+    rap_model *model = load(entry->name, folder.text, false, monitor, error);
+    if (model)
+        model->source = entry->file;
+    return model;
+}
+
 rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_error *error)
 {
     rap_suggestion suggestion = {.word = name};
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         if (strcasecmp(entry->name, name) == 0)
-            return load(entry->name, entry->repository, true, monitor, error);
+            return entry->repository ? load(entry->name, entry->repository, true, monitor, error) : load_converted(entry, monitor, error);
         rap_suggest(&suggestion, entry->name);
     }
     if (rap_is_folder(name))

@@ -4,7 +4,7 @@
 #include "models/onnx/node.h"
 
 enum { ADD, SUB, MUL, DIV, POW, MOD, MAX, MIN, EQUAL, LESS, GREATER, AT_MOST, AT_LEAST, AND, OR, /* two operands */
-       NOT, NEG, CEIL, FLOOR, EXP, SQRT, ERF, SIGMOID, RELU, LEAKY, HARD_SIGMOID, HARD_SWISH, GELU };
+       NOT, NEG, CEIL, FLOOR, EXP, SQRT, ERF, SIGMOID, RELU, LEAKY, HARD_SIGMOID, HARD_SWISH, GELU, TANH };
 
 static double compute(int operation, double a, double b, bool integer)
 {
@@ -170,6 +170,13 @@ static bool import_unary(onnx_node *node)
         return import_erf(node, node->in[0]);
     case SIGMOID:
         return apply(node, node->in[0], RAP_SIGMOID, 0.0F, 0.0F, result);
+    case TANH: /* 2 sigmoid(2 x) - 1 */
+        x.factor *= 2.0F;
+        x.offset *= 2.0F;
+        apply(node, &x, RAP_SIGMOID, 0.0F, 0.0F, result);
+        result->factor = 2.0F;
+        result->offset = -1.0F;
+        return true;
     case LEAKY:
         return apply(node, node->in[0], RAP_LEAKY_RELU, onnx_float(node, "alpha", 0.01F), 0.0F, result);
     case HARD_SWISH:
@@ -283,6 +290,7 @@ const onnx_operator onnx_arithmetic[] = {
     {"Sqrt", import_unary, 1, SQRT},
     {"Erf", import_unary, 1, ERF},
     {"Sigmoid", import_unary, 1, SIGMOID},
+    {"Tanh", import_unary, 1, TANH},
     {"Relu", import_unary, 1, RELU},
     {"LeakyRelu", import_unary, 1, LEAKY},
     {"HardSigmoid", import_unary, 1, HARD_SIGMOID},

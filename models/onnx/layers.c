@@ -8,11 +8,13 @@ enum { CHANNEL_AXIS = 1, LARGEST_WINDOW = 1024 };
 static rap_tensor *image_input(onnx_node *node)
 {
     onnx_value *x = node->in[0];
-    if (!x->tensor || x->shape.rank != 4 || x->shape.dims[0] != 1) {
+    if (x->shape.rank != 4 || x->shape.dims[0] != 1) {
         node_fail(node, "its input must be a batch of feature maps");
         return NULL;
     }
     rap_tensor *tensor = onnx_tensor(node->space, x, CHANNEL_AXIS);
+    if (!x->tensor) /* such as a mask of valid pixels; every image gets a copy */
+        tensor = rap_multiply(node->graph, tensor, 1.0F);
     return rap_graph_ok(node->graph) ? tensor : NULL;
 }
 

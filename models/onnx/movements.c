@@ -234,6 +234,18 @@ static bool import_split(onnx_node *node)
     return true;
 }
 
+/* Extends the row-major `*position` by `count` of the list's indices, into axes of these sizes. */
+static bool follow_indices(const onnx_node *node, const onnx_value *list, int64_t first, const int64_t *sizes, int count, int64_t *position)
+{
+    for (int k = 0; k < count; k++) {
+        const double index = trunc(onnx_number(list, first + k)), size = (double)sizes[k];
+        if (!(index >= -size && index < size))
+            return node_fail(node, "index %.0f is out of range", index);
+        *position = *position * sizes[k] + (int64_t)(index < 0 ? index + size : index);
+    }
+    return true;
+}
+
 /* Gather, or with the variant set, GatherND, whose indices' last axis runs over the data's first. */
 static bool import_gather(onnx_node *node)
 {
@@ -255,12 +267,8 @@ static bool import_gather(onnx_node *node)
     const int64_t after = product(own, axis + (int)used, own->rank), picks = product(&list->shape, 0, list_rank);
     for (int64_t run = 0, runs = after ? onnx_count(&shape) / after : 0; indices && run < runs; run++) {
         int64_t source = run / picks;
-        for (int k = 0; k < used; k++) {
-            const double index = onnx_number(list, run % picks * used + k), size = (double)own->dims[axis + k];
-            if (!(index >= -size && index < size))
-                return node_fail(node, "index %.0f is out of range", index);
-            source = source * own->dims[axis + k] + (int64_t)(index < 0 ? index + size : index) % own->dims[axis + k];
-        }
+        if (!follow_indices(node, list, run % picks * used, own->dims + axis, (int)used, &source))
+            return false;
         for (int64_t i = 0; i < after; i++)
             indices[run * after + i] = (int32_t)(source * after + i);
     }
@@ -384,6 +392,35 @@ static bool import_where(onnx_node *node)
     return onnx_sum(node, parts[1], parts[2], node->out[0]);
 }
 
+/* The data where nothing is written, plus the updates where they are. */
+static bool import_scatter(onnx_node *node)
+{
+    const onnx_value *list = node->in[1];
+    const onnx_shape shape = node->in[0]->shape;
+    const int64_t used = list->shape.rank ? list->shape.dims[list->shape.rank - 1] : 0;
+    if (list->tensor || used < 1 || used > shape.rank || strcmp(onnx_text(node, "reduction", "none"), "none") != 0)
+        return node_fail(node, "its indices must be a constant");
+    const int64_t after = product(&shape, (int)used, shape.rank), places = onnx_count(&list->shape) / used;
+    int64_t strides[ONNX_MOST_RANK];
+    onnx_strides(&shape, shape.rank - 1, strides);
+    int32_t *kept = onnx_indices(node->space, &shape, strides, 0), *written = onnx_alloc(node->space, &shape, sizeof *written, false);
+    if (!kept || !written || places * after != onnx_count(&node->in[2]->shape))
+        return node_fail(node, "its updates do not fit");
+    memset(written, 0xff, onnx_count(&shape) * sizeof *written);
+    for (int64_t place = 0; place < places; place++) {
+        int64_t start = 0;
+        if (!follow_indices(node, list, place * used, shape.dims, (int)used, &start))
+            return false;
+        for (int64_t i = 0; i < after; i++) {
+            kept[start * after + i] = -1;
+            written[start * after + i] = (int32_t)(place * after + i);
+        }
+    }
+    onnx_value parts[2];
+    return onnx_pick(node->space, node->in[0], shape, kept, &parts[0]) &&
+           onnx_pick(node->space, node->in[2], shape, written, &parts[1]) && onnx_sum(node, parts[0], parts[1], node->out[0]);
+}
+
 const onnx_operator onnx_movements[] = {
     {"Constant", import_identity, 1, 0}, /* the reader has made its value an input */
     {"Identity", import_identity, 1, 0},
@@ -404,6 +441,7 @@ const onnx_operator onnx_movements[] = {
     {"Split", import_split, 1, 0},
     {"Gather", import_gather, 2, 0},
     {"GatherND", import_gather, 2, 1},
+    {"ScatterND", import_scatter, 3, 0},
     {"Pad", import_pad, 1, 0},
     {"Concat", import_concat, 1, 0},
     {"Where", import_where, 3, 0},

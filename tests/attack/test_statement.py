@@ -102,9 +102,10 @@ def test_each_setting_acts_as_stated(targeted, setting):
     assert (changed != usual).mean() > 0.01
 
 
-def test_an_ensemble_averages_logits():
+@pytest.mark.parametrize("weights", [{}, {"weights": "5,1,2"}])
+def test_an_ensemble_averages_logits(weights):
     pairs = [toys.toy(seed=seed) for seed in range(3)]
-    assert agreement("mtdsi+rap", False, settings_for("rap"), pairs) > 0.995
+    assert agreement("mtdsi+rap", False, settings_for("rap", **weights), pairs) > 0.995
 
 
 def test_images_need_not_be_square():

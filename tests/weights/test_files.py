@@ -81,7 +81,7 @@ DAMAGE = {
     "'mix.0.weight' holds a NaN": edit_tensors(
         lambda t: t["mix.0.weight"][3, 2, 1].fill_(float("nan"))
     ),
-    "negative variance": edit_tensors(lambda t: t["mix.1.running_var"].neg_()),
+    "a negative variance": edit_tensors(lambda t: t["mix.1.running_var"].neg_()),
 }
 
 

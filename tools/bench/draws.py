@@ -17,6 +17,7 @@ class Stream(IntEnum):
     COIN = 3
     PLACEMENT = 4
     TARGET = 5
+    DEFENCE = 7
 
 
 def philox(

@@ -1,9 +1,6 @@
 """Exports networks with random weights to ONNX, and compares the engine's reading with PyTorch."""
 
 import argparse
-import contextlib
-import io
-import json
 import sys
 import tempfile
 import warnings
@@ -13,6 +10,7 @@ import numpy as np
 import timm
 import torch
 import torchvision
+from convert import write_onnx
 from librap import Classifier, Model
 from parity import distance, torch_gradient
 from torch import nn
@@ -32,16 +30,8 @@ def create(name: str, **options: object) -> Normalised:
     with warnings.catch_warnings(action="ignore"):
         own = name.removeprefix("timm/")
         network: nn.Module = timm.create_model(own, **options) if own != name else torchvision.models.get_model(name, **options)  # type: ignore[arg-type]
-    randomise(network)
+    randomise(network, gain=0.5 if "visformer" in name else 1)  # or its attention saturates
     return Normalised(network, MEAN, STD)
-
-
-def export(model: Normalised, size: int, path: Path, dynamo: bool) -> Path:
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        image = torch.zeros(1, 3, size, size)
-        torch.onnx.export(model.network, (image,), path, dynamo=dynamo, opset_version=None if dynamo else 17)
-    path.with_suffix(".json").write_text(json.dumps({"mean": model.mean, "std": model.std}))
-    return path
 
 
 def errors(model: Normalised, path: Path, size: int, device: str = "cpu") -> tuple[float, float]:
@@ -67,7 +57,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(arguments.keep or folder) / f"{Path(name).name}.onnx"
             try:
-                logits, gradient = errors(model, export(model, int(size), path, arguments.dynamo), int(size))
+                logits, gradient = errors(model, write_onnx(model, int(size), path, arguments.dynamo), int(size))
                 failed = failed or not (logits < 1e-4 and gradient < 0.05)
                 print(f"| {name} | {size} | {logits:.1e} | {gradient:.1e} |", flush=True)
             except Exception as error:  # the exporters fail too, and the table should go on

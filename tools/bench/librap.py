@@ -172,7 +172,7 @@ class Classifier(_Object):
     def logits(self, pixels: Array) -> Array:
         """For bytes in [count][height][width][3] order."""
         pixels = np.ascontiguousarray(pixels, np.uint8)
-        logits = np.empty((len(pixels), self.classes), np.float32)
+        logits = np.empty((len(pixels), self.classes) if self.classes else pixels.shape, np.float32)
         _call(
             "rap_classifier_logits",
             self.handle,

@@ -45,7 +45,7 @@ class Twin:
     rap: Model
 
 
-def randomise(network: nn.Module, seed: int = 0) -> None:
+def randomise(network: nn.Module, seed: int = 0, gain: float = 1) -> None:
     """Gives batch norms statistics that a missing term would show in, and that keep activations near 1."""
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
@@ -54,7 +54,7 @@ def randomise(network: nn.Module, seed: int = 0) -> None:
                 module.weight.uniform_(0.5, 0.9, generator=generator)
                 module.bias.uniform_(-0.2, 0.2, generator=generator)
             if isinstance(module, nn.Conv2d | nn.Linear):
-                nn.init.kaiming_normal_(module.weight, generator=generator)
+                nn.init.kaiming_normal_(module.weight, generator=generator).mul_(gain)
                 if module.bias is not None:
                     module.bias.uniform_(-0.2, 0.2, generator=generator)
             if (

@@ -1,0 +1,138 @@
+"""tools/convert, on files with the published layouts and random weights."""
+
+import argparse
+import re
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import convert
+import toys
+from command import refusal, summary
+from exports import create
+from librap import Classifier, Model
+from parity import distance, torch_gradient
+from published import Denoising, Purifier, from_tensorpack
+from zoo import Normalised
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Returns the exit status and the output."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["convert", *map(str, arguments)])
+        return convert.main(), "".join(capsys.readouterr())
+
+    return run
+
+
+class Bomb:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_a_robust_checkpoint_loads_by_its_name_without_running_its_code(tmp_path, run):
+    model = create("resnet50")
+    state = {f"module.{part}model.{name}": value for name, value in model.network.state_dict().items() for part in ("", "attacker.")}
+    extras = {"schedule": argparse.Namespace(rate=0.1), "bomb": Bomb(tmp_path / "exploded")}
+    torch.save({"model": state, **extras}, tmp_path / "resnet50_linf_eps4.0.ckpt", _use_new_zipfile_serialization=False)
+    assert "tools/convert resnet50_linf_eps4.0.ckpt" in refusal("bench", "--surrogate", "resnet50_linf_eps4.0")
+    assert run(tmp_path / "resnet50_linf_eps4.0.ckpt")[0] == 0
+    assert not (tmp_path / "exploded").exists()
+    ours = Classifier([Model.open("resnet50_linf_eps4.0")], 32, 32, {}).logits(toys.pictures(1))
+    assert distance(ours, model(toys.as_input(toys.pictures(1))).numpy()) < 1e-5
+    assert "exists" in run(tmp_path / "resnet50_linf_eps4.0.ckpt")[1]
+
+
+def test_a_users_checkpoint_needs_its_normalisation_and_must_match(tmp_path, run):
+    torch.save(create("mobilenet_v3_small", num_classes=10).network.state_dict(), tmp_path / "mine.pt")
+    command = (tmp_path / "mine.pt", "--architecture", "torchvision/mobilenet_v3_small", "--classes", 10, "--size", 32)
+    normalisation = ("--mean", 0.5, 0.5, 0.5, "--std", 0.2, 0.2, 0.2)
+    assert "--mean and --std" in run(*command, "-o", tmp_path / "mine.onnx")[1]
+    assert "not built in" in run(*command, *normalisation, "-o", tmp_path / "folder")[1]
+    assert not (tmp_path / "folder").exists()
+    assert "matches PyTorch" in run(*command, *normalisation, "-o", tmp_path / "mine.onnx")[1]
+    assert Model.open(tmp_path / "mine.onnx").classes == 10
+
+
+def purifier_state(dense):
+    convs = {"conv_first": (64, 3), ("trunk_conv" if dense else "conv_last"): (3, 64)}
+    for i in range(23):
+        if dense:
+            convs |= {f"RRDB_trunk.{i}.RDB{k}.conv{j + 1}": (64 if j == 4 else 32, 64 + 32 * j) for k in (1, 2, 3) for j in range(5)}
+        else:
+            convs |= {f"recon_trunk.{i}.conv{j}": (64, 64) for j in (1, 2)}
+    torch.manual_seed(0)
+    state = {f"{name}.weight": torch.randn(*shape, 3, 3) * 0.2 / (9 * shape[1]) ** 0.5 for name, shape in convs.items()}
+    state["trunk_conv.weight" if dense else "conv_last.weight"] *= 0.2 if dense else 10
+    return state | {f"{name}.bias": torch.rand(shape[0]) * (0.5 if shape[0] == 3 else 0.01) for name, shape in convs.items()}
+
+
+@pytest.mark.parametrize(("dense", "parameters"), [(True, 16_550_275), (False, None)])
+def test_a_purifier_stands_before_a_victim(scene, run, dense, parameters):
+    state = purifier_state(dense)
+    assert parameters in (None, sum(value.numel() for value in state.values()))
+    torch.save(state, scene.folder / "NRP.pth")
+    assert run(scene.folder / "NRP.pth")[0] == 0
+    defence = "nrp" if dense else "nrp:nrp_resg"
+    scores = summary("eval", scene.data, "--limit", 1, "--victims", f"{defence}+{scene.victim_folder}", "--per-image")
+    purified = (255 * Purifier(state)(toys.as_input(scene.images.pixels[:1])).clamp(0, 1)).round().detach() / 255
+    assert purified.std() > 0.01
+    logits = scene.victim.torch(purified)[0]
+    assert scores["victims"][0]["mean_margin"] == pytest.approx(float(logits[0] - logits[1:].max()), abs=0.02)
+    assert "is a purifier" in refusal(*scene.attack("--victims", "nrp" if dense else "nrp_resg"))
+
+
+def tensorpack_arrays(blocks, groups, width, denoise):
+    generator, arrays = np.random.default_rng(0), {"global_step": np.int64(1)}
+
+    def add(scope, size, inputs, outputs, gamma=0.7):
+        arrays[f"{scope}/W"] = (generator.standard_normal((size, size, inputs, outputs), np.float32) / np.float32((size * size * inputs) ** 0.5))
+        for kind, centre in (("gamma", gamma), ("beta", 0.1), ("mean/EMA", 0.1), ("variance/EMA", 1)) if gamma else ():
+            arrays[f"{scope}/bn/{kind}"] = centre * generator.uniform(0.8, 1.2, outputs)
+
+    add("conv0", 7, 3, 64)
+    channels = 64
+    for g, count in enumerate(blocks):
+        inner, outputs = groups * width << g, 256 << g
+        for b in range(count):
+            scope = f"group{g}/block{b}"
+            add(f"{scope}/conv1", 1, channels, inner)
+            add(f"{scope}/conv2", 3, inner // groups, inner)
+            add(f"{scope}/conv3", 1, inner, outputs, 0.2)
+            if b == 0:
+                add(f"{scope}/convshortcut", 1, channels, outputs)
+            if denoise == "blocks":
+                add(f"{scope}/non_local/conv", 1, outputs, outputs, 0.02 / outputs)
+            channels = outputs
+        if denoise == "stages":
+            add(f"group{g}_denoise/embedding_theta", 1, outputs, outputs // 2, None)
+            add(f"group{g}_denoise/embedding_phi", 1, outputs, outputs // 2, None)
+            add(f"group{g}_denoise/conv", 1, outputs, outputs)
+    return arrays | {"linear/W": generator.normal(0, 0.02, (2048, 10)), "linear/b": np.zeros(10)}
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "shape"),
+    [
+        ("R152-Denoise.npz", "fd_resnet152_denoise", ((3, 8, 36, 3), 1, 64, "stages")),
+        ("X101-DenoiseAll.npz", "fd_resnext101_denoise_all", ((3, 4, 23, 3), 32, 8, "blocks")),
+    ],
+)
+def test_feature_denoising_has_pytorchs_logits_and_gradients(tmp_path, run, file, name, shape):
+    arrays = tensorpack_arrays(*shape)
+    np.savez(tmp_path / file, **arrays)
+    assert re.search("matches PyTorch", run(tmp_path / file)[1])
+    model = Normalised(Denoising(from_tensorpack(arrays)), (0.5,) * 3, (0.5,) * 3)
+    assert np.array_equal(model.network.get("conv1.weight")[5, 0], arrays["conv0/W"][:, :, 2, 5])
+    pixels, weights = toys.pictures(1, 70, 65) / 255, np.ones((1, 10))
+    ours = Classifier([Model.open(name)], 70, 65, {}).gradient(pixels, weights)
+    assert distance(ours[1], torch_gradient(model, pixels, weights, torch.float32)[1]) < 0.02

@@ -1,0 +1,190 @@
+"""Turns a model into something that rap loads, and proves that the logits match.
+
+  tools/convert torchvision/mobilenet_v2 -o mobilenet.onnx
+  tools/convert timm/pit_b_224.in1k -o pit.onnx
+  tools/convert mine.pt --architecture timm/resnet18 --mean .5 .5 .5 --std .2 .2 .2 -o mine/
+  tools/convert NRP.pth          (or a file of Salman et al. or of Feature Denoising)
+
+An output that ends in .onnx may be any architecture; a folder must be a built-in one. With no -o, a
+published file goes where its name in 'rap models' finds it.
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import pickle
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import torchvision
+from librap import Classifier, Model, RapError
+from parity import distance
+from published import Denoising, Purifier, State, from_tensorpack
+from safetensors.torch import load_file, save_file
+from zoo import Normalised, TorchvisionVgg, photographs
+
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+DENOISING = {"r152": "fd_resnet152", "r152-denoise": "fd_resnet152_denoise", "x101-denoiseall": "fd_resnext101_denoise_all"}
+
+
+@dataclass
+class Source:
+    model: Normalised
+    architecture: str
+    size: int
+    state: State
+    name: str | None = None  # of a published file, in the catalogue
+
+
+class Inert:
+    """Stands for any class or function in a checkpoint other than tensors and containers."""
+
+    def __init__(self, *_arguments: object) -> None:
+        pass
+
+    def __setstate__(self, _state: object) -> None:
+        pass
+
+
+def read_checkpoint(path: Path) -> State:
+    """PyTorch's restricted unpickler runs no code. What it does not know, such as an optimiser's
+    schedule, becomes an inert object."""
+    unknown: list[Any] = []
+    while True:
+        try:
+            with torch.serialization.safe_globals(unknown):
+                data = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+            break
+        except pickle.UnpicklingError as error:
+            found = re.search(r"GLOBAL (\S+) was not an allowed", str(error))
+            if not found or any(name == found[1] for _, name in unknown):
+                raise ValueError(f"{path} cannot be read without running code from it; save its state dict") from None
+            unknown.append((Inert, found[1]))
+    for key in ("model", "state_dict", "net"):
+        data = data[key] if isinstance(data, dict) and isinstance(data.get(key), dict) else data
+    if not isinstance(data, dict) or not data or not all(isinstance(value, torch.Tensor) for value in data.values()):
+        raise ValueError(f"{path} holds no state dict")
+    prefix = next(p for p in ("module.model.", "1.module.", "module.", "_orig_mod.", "") if any(k.startswith(p) for k in data))
+    return {name.removeprefix(prefix): value for name, value in data.items() if name.startswith(prefix)}
+
+
+def published(path: Path) -> Source:
+    stem = path.stem.lower()
+    if stem in DENOISING:
+        state = from_tensorpack(np.load(path))
+        return Source(Normalised(Denoising(state), (0.5,) * 3, (0.5,) * 3), DENOISING[stem], 224, state, DENOISING[stem])
+    state = read_checkpoint(path)
+    if "conv_first.weight" in state:
+        name = "nrp_resg" if "conv_last.weight" in state else "nrp"
+        return Source(Normalised(Purifier(state), (0,) * 3, (1,) * 3), name, 32, state, name)
+    if not re.fullmatch(r"resnet50_(linf|l2)_eps[\d.]+", stem):
+        raise ValueError(f"{path} is not a published file that is known here; give --architecture, --mean and --std")
+    network = torchvision.models.resnet50()
+    network.load_state_dict(state)
+    return Source(Normalised(network, *IMAGENET), "resnet50", 224, state, stem)
+
+
+def from_library(name: str, state: State | None, a: argparse.Namespace) -> Source:
+    library, _, own = name.partition("/")
+    if library not in ("timm", "torchvision"):
+        raise ValueError(f"{name} is not a file, timm/NAME or torchvision/NAME[.WEIGHTS]")
+    if state and not (a.mean and a.std):
+        raise ValueError("a checkpoint does not say how to normalise; give --mean and --std")
+    options: dict[str, Any] = {"num_classes": a.classes} if a.classes else {}
+    architecture, _, tag = own.partition(".")
+    if library == "timm":
+        network: Any = timm.create_model(own, pretrained=state is None, **options)
+        mean, std, size = (network.pretrained_cfg[key] for key in ("mean", "std", "input_size"))
+    else:
+        weights = torchvision.models.get_model_weights(architecture)[tag or "IMAGENET1K_V1"]
+        network = torchvision.models.get_model(architecture, weights=None if state else weights, **options)
+        mean, std, size = (getattr(weights.transforms(), key) for key in ("mean", "std", "crop_size"))
+    if state:
+        network.load_state_dict(state)
+    parameters = dict(network.state_dict())
+    if library == "timm" and architecture.startswith("vgg"):
+        network = TorchvisionVgg(network)
+    return Source(Normalised(network, tuple(a.mean or mean), tuple(a.std or std)), architecture, a.size or size[-1], parameters)
+
+
+def write_onnx(model: Normalised, size: int, path: Path, dynamo: bool = False) -> Path:
+    torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        torch.onnx.export(model.network, (torch.zeros(1, 3, size, size),), path, dynamo=dynamo, opset_version=None if dynamo else 17)
+    path.with_suffix(".json").write_text(json.dumps({"mean": model.mean, "std": model.std}))
+    return path
+
+
+def write_folder(source: Source, classes: int, folder: Path) -> None:
+    folder.mkdir()
+    save_file({name: value.detach().contiguous().clone() for name, value in source.state.items()}, folder / "model.safetensors")
+    preprocessing = {"mean": source.model.mean, "std": source.model.std, "input_size": [3, source.size, source.size]}
+    config = {"architecture": source.architecture, "num_classes": classes, "pretrained_cfg": preprocessing}
+    (folder / "config.json").write_text(json.dumps(config, indent=2))
+
+
+def convert(source: Source, output: Path) -> float:
+    """Nothing reaches `output` unless the engine's logits match PyTorch's. Returns their distance."""
+    as_onnx = output.suffix == ".onnx"
+    for path in [output, output.with_suffix(".json")] if as_onnx else [output]:
+        if path.exists():
+            raise ValueError(f"{path} exists; it is kept, so choose another -o")
+    pixels = photographs(2, source.size, source.size)
+    expected = source.model(torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2))
+    expected = (expected.permute(0, 2, 3, 1) if expected.ndim == 4 else expected).numpy()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as staging:
+        staged = Path(staging) / output.name
+        if as_onnx:
+            write_onnx(source.model, source.size, staged)
+        else:
+            write_folder(source, expected.shape[-1], staged)
+        ours = Classifier([Model.open(staged)], source.size, source.size, {"device": "cpu"}, gradients=False).logits(pixels)
+        error = distance(ours, expected[..., -ours.shape[-1] :])  # without a background class
+        if not error <= 1e-4:
+            raise ValueError(f"the logits differ from PyTorch's by {error:.1e}; try an output that ends in .onnx")
+        for path in Path(staging).iterdir():
+            shutil.move(path, output.parent)
+    return error
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/convert", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("source")
+    parser.add_argument("-o", "--output", type=Path)
+    parser.add_argument("--architecture", help="of a checkpoint: timm/NAME or torchvision/NAME")
+    parser.add_argument("--classes", type=int)
+    parser.add_argument("--size", type=int)
+    parser.add_argument("--mean", type=float, nargs=3)
+    parser.add_argument("--std", type=float, nargs=3)
+    a = parser.parse_args()
+    try:
+        file = Path(a.source)
+        if a.architecture:
+            source = from_library(a.architecture, read_checkpoint(file), a)
+        else:
+            source = published(file) if file.is_file() else from_library(a.source, None, a)
+        if not a.output and not source.name:
+            raise ValueError("name the output with -o")
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        output = a.output or cache / "rap" / "models" / str(source.name)
+        print(f"{output}: matches PyTorch to {convert(source, output):.1e}")
+    except (ValueError, KeyError, OSError, RuntimeError, RapError) as error:
+        print(f"convert: {' '.join(str(error).split())[:400]}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
