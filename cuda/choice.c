@@ -81,14 +81,17 @@ static bool tune(rap_cuda *cuda, const rap_cuda_conv *conv, const char *path, ra
     contest c = {0};
     const char *layer = c.report = rap_pool_printf(
         &c.pool, error, "%s %s %dx%d stride %d, %d x %dx%dx%d to %dx%dx%d, parts %u\n",
-        s->type == RAP_BF16 ? "bf16" : "fp32", s->kind == RAP_STEP_CONV ? "conv" : (s->kind == RAP_STEP_MATMUL ? "product" : "conv backward"),
+        s->type == RAP_BF16 ? "bf16" : "fp32",
+        s->kind == RAP_STEP_CONV ? "conv"
+                                 : (s->kind == RAP_STEP_MATMUL ? "product" : "conv backward"),
         s->window.height, s->window.width, s->window.stride, s->n, s->in.h, s->in.w, s->in.c,
         s->out.h, s->out.w, s->out.c, s->parts);
     rap_trial trial;
     bool ok = rap_trial_open(&trial, cuda, conv, error) && layer;
     /* Without the plain route's output, a convolution's others could not be checked. A matrix
      * product has one route, whose first plan the rest are checked against. */
-    for (int r = 0; ok && r < RAP_ROUTES && (r == 0 || trial.has_expected || s->kind == RAP_STEP_MATMUL); r++)
+    for (int r = 0;
+         ok && r < RAP_ROUTES && (r == 0 || trial.has_expected || s->kind == RAP_STEP_MATMUL); r++)
         ok = try_route(&trial, &rap_routes[r], &c, error);
     rap_trial_close(&trial);
     ok = ok && (c.route ? store(&c, path, error)

@@ -28,8 +28,9 @@ rap_dnn_graph rap_dnn_graph_of(const rap_conv_shape *s)
                        .op_count = 1};
     const rap_dnn_tensor output = dense(type, s->n, s->out.c, s->out.h, s->out.w);
     g.tensors[RAP_CONV_X] = dense(type, s->n, s->in.c, s->in.h, s->in.w);
-    g.tensors[RAP_CONV_WEIGHTS] = dense(type, g.backward ? s->in.c : s->out.c,
-                                        (g.backward ? s->out.c : s->in.c) / s->groups, w->height, w->width);
+    g.tensors[RAP_CONV_WEIGHTS] =
+        dense(type, g.backward ? s->in.c : s->out.c, (g.backward ? s->out.c : s->in.c) / s->groups,
+              w->height, w->width);
     g.tensors[RAP_CONV_Y] = output;
     for (size_t i = 0; i < RAP_COUNT(endings); i++) {
         if (!(s->parts & endings[i].part))

@@ -1,4 +1,5 @@
-/* A library that can compute a convolution: cuDNN, or cuBLASLt for 1x1 ones and for matrix products. */
+/* A library that can compute a convolution: cuDNN, or cuBLASLt for 1x1 ones and for matrix
+ * products. */
 #pragma once
 
 #include "cuda/context.h"
@@ -14,7 +15,7 @@ typedef struct {
     rap_window window;
     int groups;
     int transposed[2]; /* a matrix product's operands; its second one takes the weights' place */
-    unsigned parts; /* RAP_PART_AFFINE stands for the bias */
+    unsigned parts;    /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;
 
 rap_conv_shape rap_conv_shape_of(const rap_step *step);

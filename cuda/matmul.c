@@ -27,32 +27,41 @@ static bool status_ok(cublasStatus_t status, rap_error *error)
 }
 
 /* `count` matrices that each have `columns` pixels of `rows` channels. */
-static cublasStatus_t describe_matrices(cublasLtMatrixLayout_t *layout, rap_type type, int32_t count, int64_t rows, int64_t columns)
+static cublasStatus_t describe_matrices(cublasLtMatrixLayout_t *layout, rap_type type,
+                                        int32_t count, int64_t rows, int64_t columns)
 {
     const int64_t stride = rows * columns;
-    TRY(cublasLtMatrixLayoutCreate(layout, type == RAP_BF16 ? CUDA_R_16BF : CUDA_R_32F, rows, columns, rows));
+    TRY(cublasLtMatrixLayoutCreate(layout, type == RAP_BF16 ? CUDA_R_16BF : CUDA_R_32F, rows,
+                                   columns, rows));
     if (count == 1)
         return CUBLAS_STATUS_SUCCESS;
-    TRY(cublasLtMatrixLayoutSetAttribute(*layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count));
-    return cublasLtMatrixLayoutSetAttribute(*layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
+    TRY(cublasLtMatrixLayoutSetAttribute(*layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
+                                         sizeof count));
+    return cublasLtMatrixLayoutSetAttribute(*layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                            &stride, sizeof stride);
 }
 
 static cublasStatus_t describe(const rap_conv_shape *s, product *p)
 {
     const bool batched = s->kind == RAP_STEP_MATMUL, turned = !batched || s->transposed[1];
-    const int32_t count = batched ? s->n * s->out.h : 1, inner = s->transposed[0] ? s->in.w : s->in.c;
+    const int32_t count = batched ? s->n * s->out.h : 1,
+                  inner = s->transposed[0] ? s->in.w : s->in.c;
     const int64_t lines = batched ? 1 : (int64_t)s->n * s->out.h;
     const bool bias = s->parts & RAP_PART_AFFINE, relu = s->parts & RAP_PART_RELU;
-    const int32_t first = turned ? CUBLAS_OP_T : CUBLAS_OP_N, second = s->transposed[0] ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const int32_t first = turned ? CUBLAS_OP_T : CUBLAS_OP_N,
+                  second = s->transposed[0] ? CUBLAS_OP_T : CUBLAS_OP_N;
     const uint32_t epilogue = bias ? (relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS)
                                    : (relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT);
     p->parts = s->parts;
     TRY(cublasLtMatmulDescCreate(&p->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_TRANSA, &first, sizeof first));
-    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_TRANSB, &second, sizeof second));
+    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_TRANSA, &first,
+                                       sizeof first));
+    TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_TRANSB, &second,
+                                       sizeof second));
     TRY(cublasLtMatmulDescSetAttribute(p->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
                                        sizeof epilogue));
-    TRY(describe_matrices(&p->weights, s->type, count, turned ? inner : s->out.c, turned ? s->out.c : inner));
+    TRY(describe_matrices(&p->weights, s->type, count, turned ? inner : s->out.c,
+                          turned ? s->out.c : inner));
     TRY(describe_matrices(&p->input, s->type, count, s->in.c, lines * s->in.w));
     return describe_matrices(&p->output, s->type, count, s->out.c, lines * s->out.w);
 }
@@ -94,8 +103,8 @@ static cublasStatus_t ask_heuristic(const rap_cuda *cuda, const product *p,
 static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool, rap_offer *offers)
 {
     const rap_window single = {.height = 1, .width = 1, .stride = 1};
-    if (shape->kind != RAP_STEP_MATMUL &&
-        (shape->kind != RAP_STEP_CONV || shape->groups != 1 || memcmp(&shape->window, &single, sizeof single) != 0))
+    if (shape->kind != RAP_STEP_MATMUL && (shape->kind != RAP_STEP_CONV || shape->groups != 1 ||
+                                           memcmp(&shape->window, &single, sizeof single) != 0))
         return 0;
     rap_error ignored;
     cublasLtMatmulHeuristicResult_t *results =

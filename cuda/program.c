@@ -77,7 +77,8 @@ static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *co
                          rap_error *error)
 {
     const struct rap_cuda_filter matrix = {.weights = step->args.in[RAP_IN_MATRIX].data};
-    const struct rap_cuda_filter *filter = matrix.weights ? &matrix : find_filter(cuda, step, error);
+    const struct rap_cuda_filter *filter =
+        matrix.weights ? &matrix : find_filter(cuda, step, error);
     if (!filter)
         return false;
     *conv = (rap_cuda_conv){.shape = rap_conv_shape_of(step),
@@ -117,8 +118,9 @@ static bool enqueue_steps(rap_cuda *cuda, const void *subject, rap_error *error)
     bool ok = true;
     for (const cuda_step *step = program->steps; ok && step < program->steps + program->count;
          step++)
-        ok = rap_step_needs_library(step->kind) ? rap_cuda_conv_enqueue(cuda, &step->conv, error)
-                                          : rap_cuda_kernel(cuda, step->kind, &step->args, error);
+        ok = rap_step_needs_library(step->kind)
+                 ? rap_cuda_conv_enqueue(cuda, &step->conv, error)
+                 : rap_cuda_kernel(cuda, step->kind, &step->args, error);
     return ok;
 }
 

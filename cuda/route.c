@@ -11,16 +11,16 @@ rap_conv_shape rap_conv_shape_of(const rap_step *step)
     const rap_view *in = &step->args.in[RAP_IN_X], *out = &step->args.out[0];
     const rap_params *params = &step->args.params;
     const bool product = step->kind == RAP_STEP_MATMUL;
-    return (rap_conv_shape){.kind = step->kind,
-                            .type = out->type,
-                            .n = out->n,
-                            .in = {in->h, in->w, in->c},
-                            .out = {out->h, out->w, out->c},
-                            .window = product ? (rap_window){0} : params->window,
-.groups = step->filter.groups,
-.transposed = {product && params->transposed[0], product && params->transposed[1]},
-                            .parts = step->args.params.parts |
-                                     (step->filter.bias ? RAP_PART_AFFINE : 0)};
+    return (rap_conv_shape){
+        .kind = step->kind,
+        .type = out->type,
+        .n = out->n,
+        .in = {in->h, in->w, in->c},
+        .out = {out->h, out->w, out->c},
+        .window = product ? (rap_window){0} : params->window,
+        .groups = step->filter.groups,
+        .transposed = {product && params->transposed[0], product && params->transposed[1]},
+        .parts = step->args.params.parts | (step->filter.bias ? RAP_PART_AFFINE : 0)};
 }
 
 rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *shape)

@@ -51,7 +51,8 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
     void **const like_output[] = {&t->conv.operands[RAP_CONV_Y], &t->conv.operands[RAP_CONV_ADD],
                                   &t->conv.operands[RAP_CONV_GATE], &t->expected, &t->difference};
     const size_t inner = shape->transposed[0] ? shape->in.w : shape->in.c;
-    const size_t matrices = shape->kind == RAP_STEP_MATMUL ? shape->out.h * inner * shape->out.c : 0;
+    const size_t matrices =
+        shape->kind == RAP_STEP_MATMUL ? shape->out.h * inner * shape->out.c : 0;
     const size_t common = input_bytes + RAP_COUNT(like_output) * output_bytes;
     const size_t tensors = common + rap_round_up(each * matrices, 256);
     if (!rap_cuda_ok(cudaMalloc((void **)&t->memory, tensors + sums * sizeof(float)),
@@ -67,7 +68,8 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
            (t->errors = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
            rap_cuda_ok(cudaEventCreate(&t->events[0]), "create an event", error) &&
            rap_cuda_ok(cudaEventCreate(&t->events[1]), "create an event", error) &&
-           fill(t, RAP_CONV_X, inputs, error) && (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
+           fill(t, RAP_CONV_X, inputs, error) &&
+           (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
            (!(shape->parts & RAP_PART_ADD) || fill(t, RAP_CONV_ADD, outputs, error)) &&
            (!(shape->parts & RAP_PART_GATE) || fill(t, RAP_CONV_GATE, outputs, error));
 }

@@ -35,11 +35,13 @@ RAP_KERNEL float rap_activate(rap_function function, float x, float a, float b, 
     return x * *slope;
 }
 
-RAP_KERNEL void rap_activate_span(rap_function function, const rap_args *a, float *values, float *slopes)
+RAP_KERNEL void rap_activate_span(rap_function function, const rap_args *a, float *values,
+                                  float *slopes)
 {
     RAP_EACH (k) {
         float slope;
-        values[k] = rap_activate(function, values[k], a->params.activation.a, a->params.activation.b, &slope);
+        values[k] = rap_activate(function, values[k], a->params.activation.a,
+                                 a->params.activation.b, &slope);
         slopes[k] = slope;
     }
 }
@@ -49,7 +51,8 @@ RAP_INLINE rap_extent rap_activation_extent(const rap_args *a)
     return rap_span_extent(&a->out[0]);
 }
 
-/* The function of in[0] and, in out[1] if present, its slope, which is all that a gradient needs. */
+/* The function of in[0] and, in out[1] if present, its slope, which is all that a gradient needs.
+ */
 RAP_KERNEL void rap_activation(const rap_args *a, int n, int y, int x, int i)
 {
     float values[RAP_SPAN], slopes[RAP_SPAN];

@@ -1,5 +1,5 @@
-/* Elementary functions without branches or calls, so that loops over them vectorise and every device
- * gives the same bits. */
+/* Elementary functions without branches or calls, so that loops over them vectorise and every
+ * device gives the same bits. */
 #pragma once
 
 #include "kernels/kernel.h"
@@ -25,7 +25,9 @@ RAP_INLINE float rap_exp(float x)
 RAP_INLINE float rap_normal_cdf(float x, float bell)
 {
     const float t = 1.0F / (1.0F + 0.2316419F * fabsf(x));
-    const float sum = t * (0.319381530F + t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
+    const float sum =
+        t * (0.319381530F +
+             t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
     const float tail = 0.39894228F * bell * sum;
     return x < 0.0F ? tail : 1.0F - tail;
 }

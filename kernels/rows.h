@@ -18,7 +18,8 @@ RAP_KERNEL float rap_reduce_spans(float *values, bool maximum)
     for (int half = RAP_SPAN / 2; half > 0; half /= 2) {
         RAP_VECTOR
         for (int k = 0; k < half; k++)
-            values[k] = maximum ? (values[k] > values[k + half] ? values[k] : values[k + half]) : values[k] + values[k + half];
+            values[k] = maximum ? (values[k] > values[k + half] ? values[k] : values[k + half])
+                                : values[k] + values[k + half];
     }
     return rap_team_reduce(values[0], maximum);
 }
@@ -54,7 +55,8 @@ RAP_KERNEL void rap_layer_norm(const rap_args *a, int n, int y, int x, int i)
         RAP_EACH (k)
             sum[k] += s * RAP_SPAN + k < channels ? (values[k] - mean) * (values[k] - mean) : 0.0F;
     }
-    const float gain = 1.0F / sqrtf(rap_reduce_spans(sum, false) / (float)channels + a->params.epsilon);
+    const float gain =
+        1.0F / sqrtf(rap_reduce_spans(sum, false) / (float)channels + a->params.epsilon);
     RAP_TEAM_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         rap_load(scale, &a->in[RAP_IN_SCALE], 0, s);
@@ -68,7 +70,8 @@ RAP_KERNEL void rap_layer_norm(const rap_args *a, int n, int y, int x, int i)
 }
 
 /* Span `s` of the gradient before the scale, and of the normalised input. */
-RAP_KERNEL void rap_layer_norm_terms(const rap_args *a, int n, int y, int x, int s, float *gradient, float *unit)
+RAP_KERNEL void rap_layer_norm_terms(const rap_args *a, int n, int y, int x, int s, float *gradient,
+                                     float *unit)
 {
     const float *saved = rap_floats(&a->in[2]) + rap_pixel(&a->in[2], n, y, x);
     const float mean = saved[0], gain = saved[1];

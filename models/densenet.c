@@ -10,7 +10,8 @@ static rap_tensor *norm_relu(rap_builder *b, const char *norm, rap_tensor *x)
     return rap_relu(b->graph, rap_batch_norm(b, norm, x));
 }
 
-static rap_tensor *conv(rap_builder *b, const char *name, rap_tensor *x, int outputs, int size, int stride)
+static rap_tensor *conv(rap_builder *b, const char *name, rap_tensor *x, int outputs, int size,
+                        int stride)
 {
     return rap_conv_layer(b, name, x, outputs, rap_square_window(size, stride, size / 2), false);
 }
@@ -23,12 +24,11 @@ static rap_tensor *dense_layer(rap_builder *b, const char *layer, rap_tensor *x,
     return rap_concat(b->graph, x, conv(b, rap_name(b, "%s.conv2", layer), y, growth, 3, 1));
 }
 
-/* Pooling commutes with a 1x1 convolution, and going first it saves three quarters of that. */
 static rap_tensor *transition(rap_builder *b, int index, rap_tensor *x)
 {
     x = norm_relu(b, rap_name(b, "features.transition%d.norm", index), x);
-    x = rap_average_pool(b->graph, x, rap_square_window(2, 2, 0), true);
-    return conv(b, rap_name(b, "features.transition%d.conv", index), x, x->c / 2, 1, 1);
+    x = conv(b, rap_name(b, "features.transition%d.conv", index), x, x->c / 2, 1, 1);
+    return rap_average_pool(b->graph, x, rap_square_window(2, 2, 0), true);
 }
 
 static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
@@ -38,13 +38,15 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
     x = rap_max_pool_layer(b->graph, x, rap_square_window(3, 2, 1));
     for (int block = 1; block <= 4; block++) {
         for (int i = 1; i <= net->layers[block - 1]; i++)
-            x = dense_layer(b, rap_name(b, "features.denseblock%d.denselayer%d", block, i), x, net->growth);
+            x = dense_layer(b, rap_name(b, "features.denseblock%d.denselayer%d", block, i), x,
+                            net->growth);
         x = block < 4 ? transition(b, block, x) : norm_relu(b, "features.norm5", x);
     }
     return rap_classifier_head(b, "classifier", x);
 }
 
-#define DENSENET(name, ...) {name, build, &(const densenet){__VA_ARGS__}, .size = 224, .epsilon = 1e-5F}
+#define DENSENET(name, ...)                                                                        \
+    {name, build, &(const densenet){__VA_ARGS__}, .size = 224, .epsilon = 1e-5F}
 
 const rap_architecture rap_densenets[] = {
     DENSENET("densenet121", {6, 12, 24, 16}, 32),

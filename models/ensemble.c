@@ -43,7 +43,8 @@ void rap_ensemble_close(rap_ensemble *ensemble)
         rap_model_free(ensemble->models[--ensemble->count]);
 }
 
-rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count, const double *shares, rap_tensor *image)
+rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
+                            const double *shares, rap_tensor *image)
 {
     if (count == 0) {
         rap_graph_fail(graph, "no model was given");

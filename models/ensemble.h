@@ -21,4 +21,5 @@ void rap_ensemble_close(rap_ensemble *ensemble);
 
 /* Appends the mean logit of the models, for an fp32 image in levels. `shares` sum to 1, or are
  * NULL for equal ones. */
-rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count, const double *shares, rap_tensor *image);
+rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
+                            const double *shares, rap_tensor *image);

@@ -40,9 +40,11 @@ rap_tensor *rap_conv_layer(rap_builder *b, const char *module, rap_tensor *x, in
                     bias ? vector_of(b, module, "bias", outputs) : NULL);
 }
 
-rap_tensor *rap_grouped_conv(rap_builder *b, const char *module, rap_tensor *x, int outputs, int groups, rap_window window)
+rap_tensor *rap_grouped_conv(rap_builder *b, const char *module, rap_tensor *x, int outputs,
+                             int groups, rap_window window)
 {
-    const float *weights = rap_parameter_of(b, module, "weight", outputs, x->c / groups, window.height, window.width);
+    const float *weights =
+        rap_parameter_of(b, module, "weight", outputs, x->c / groups, window.height, window.width);
     return rap_conv(b->graph, x, outputs, groups, window, weights, NULL);
 }
 
@@ -54,7 +56,8 @@ rap_tensor *rap_linear(rap_builder *b, const char *module, rap_tensor *x, int ou
 rap_tensor *rap_layer_norm_of(rap_builder *b, const char *module, rap_tensor *x)
 {
     const float *scale = vector_of(b, module, "weight", x->c);
-    return rap_normalise_channels(b->graph, x, scale, vector_of(b, module, "bias", x->c), b->epsilon);
+    return rap_normalise_channels(b->graph, x, scale, vector_of(b, module, "bias", x->c),
+                                  b->epsilon);
 }
 
 rap_tensor *rap_batch_norm(rap_builder *b, const char *module, rap_tensor *x)

@@ -15,7 +15,8 @@ rap_tensor *rap_conv_layer(rap_builder *b, const char *module, rap_tensor *x, in
                            rap_window window, bool bias);
 
 /* Without a bias. */
-rap_tensor *rap_grouped_conv(rap_builder *b, const char *module, rap_tensor *x, int outputs, int groups, rap_window window);
+rap_tensor *rap_grouped_conv(rap_builder *b, const char *module, rap_tensor *x, int outputs,
+                             int groups, rap_window window);
 
 /* On each pixel. */
 rap_tensor *rap_linear(rap_builder *b, const char *module, rap_tensor *x, int outputs);

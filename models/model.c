@@ -6,7 +6,9 @@
 #include "host/base/option.h"
 #include "host/graph/ops.h"
 
-const rap_architecture *const rap_families[] = {rap_resnets, rap_densenets, rap_vggs, rap_inceptions, rap_nasnets, rap_vits, rap_purifiers, rap_toys, NULL};
+const rap_architecture *const rap_families[] = {rap_resnets,    rap_densenets, rap_vggs,
+                                                rap_inceptions, rap_nasnets,   rap_vits,
+                                                rap_purifiers,  rap_toys,      NULL};
 
 static const rap_architecture *find_architecture(const char *name, rap_error *error)
 {
@@ -114,17 +116,21 @@ rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *ima
     rap_builder builder = {graph, model, model->epsilon};
     if (architecture->fixed_size)
         image = rap_resize(graph, image, architecture->size, architecture->size);
-    rap_tensor *logits = architecture->build(&builder, architecture->variant, rap_normalise(graph, image, model->mean, model->std));
+    rap_tensor *logits = architecture->build(&builder, architecture->variant,
+                                             rap_normalise(graph, image, model->mean, model->std));
     if (model->outputs == model->classes)
         return logits;
-    logits = rap_shift_pixels(graph, rap_reshape(graph, logits, 1, model->outputs, 1), -1, model->classes);
+    logits = rap_shift_pixels(graph, rap_reshape(graph, logits, 1, model->outputs, 1), -1,
+                              model->classes);
     return rap_reshape(graph, logits, 1, 1, model->classes);
 }
 
 bool rap_model_is_classifier(const rap_model *model, rap_error *error)
 {
     return !model->architecture->purifier ||
-           rap_fail(error, RAP_INPUT, "%s is a purifier; put it before a victim, as in nrp:%s+resnet50", model->name, model->name);
+           rap_fail(error, RAP_INPUT,
+                    "%s is a purifier; put it before a victim, as in nrp:%s+resnet50", model->name,
+                    model->name);
 }
 
 bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error)

@@ -19,20 +19,21 @@ typedef struct {
     int size;            /* that it was designed for */
     float epsilon;       /* of its norms */
     bool fixed_size;     /* other images are resized to it */
-    bool purifier; /* it returns an image in [0, 1], not logits */
+    bool purifier;       /* it returns an image in [0, 1], not logits */
     const char *ignored; /* the prefix of parameters that only training uses */
     const char *pooling; /* timm's global_pool, if that is not "avg" */
 } rap_architecture;
 
 /* One table for each family, ending with a zeroed row, and their list, ending with NULL. */
-extern const rap_architecture rap_resnets[], rap_densenets[], rap_vggs[], rap_inceptions[], rap_nasnets[], rap_vits[], rap_purifiers[], rap_toys[];
+extern const rap_architecture rap_resnets[], rap_densenets[], rap_vggs[], rap_inceptions[],
+    rap_nasnets[], rap_vits[], rap_purifiers[], rap_toys[];
 extern const rap_architecture *const rap_families[];
 
 struct rap_model {
     const char *name; /* as the user gave it */
     const rap_architecture *architecture;
     int classes, outputs; /* TensorFlow's 1,001 outputs start with a background class */
-    int size; /* that it was trained at */
+    int size;             /* that it was trained at */
     float epsilon;
     float mean[3], std[3];
     const char *source; /* the repository or folder */

@@ -19,7 +19,8 @@ static source source_of(rap_builder *b, rap_tensor *x)
 
 static rap_tensor *point_conv(const cell *c, const char *part, rap_tensor *x, int outputs)
 {
-    return rap_conv_layer(c->b, rap_name(c->b, "%s.%s", c->name, part), x, outputs, rap_square_window(1, 1, 0), false);
+    return rap_conv_layer(c->b, rap_name(c->b, "%s.%s", c->name, part), x, outputs,
+                          rap_square_window(1, 1, 0), false);
 }
 
 static rap_tensor *norm(const cell *c, const char *part, rap_tensor *x)
@@ -38,8 +39,11 @@ static source halve(const cell *c, source x)
 {
     rap_tensor *joined = NULL;
     for (int shift = 0; shift < 2; shift++) {
-        rap_tensor *y = rap_average_pool(c->b->graph, x.rectified, (rap_window){1, 1, 2, -shift, -shift, shift, shift}, true);
-        joined = rap_concat(c->b->graph, joined, point_conv(c, rap_name(c->b, "path_%d.conv", shift + 1), y, c->width / 2));
+        rap_tensor *y = rap_average_pool(c->b->graph, x.rectified,
+                                         (rap_window){1, 1, 2, -shift, -shift, shift, shift}, true);
+        joined =
+            rap_concat(c->b->graph, joined,
+                       point_conv(c, rap_name(c->b, "path_%d.conv", shift + 1), y, c->width / 2));
     }
     return source_of(c->b, norm(c, "final_path_bn", joined));
 }
@@ -50,7 +54,8 @@ static rap_tensor *separable(const cell *c, const char *branch, source input, in
     rap_tensor *x = input.rectified;
     for (int i = 1; i <= 2; i++) {
         const char *part = rap_name(b, "comb_iter_%s.separable_%d", branch, i);
-        x = rap_grouped_conv(b, rap_name(b, "%s.%s.depthwise_conv2d", c->name, part), x, x->c, x->c, rap_same_window(x, size, i == 1 ? stride : 1));
+        x = rap_grouped_conv(b, rap_name(b, "%s.%s.depthwise_conv2d", c->name, part), x, x->c, x->c,
+                             rap_same_window(x, size, i == 1 ? stride : 1));
         x = point_conv(c, rap_name(b, "%s.pointwise_conv2d", part), x, c->width);
         x = norm(c, rap_name(b, "comb_iter_%s.bn_sep_%d", branch, i), x);
         x = i == 1 ? rap_relu(b->graph, x) : x;
@@ -69,12 +74,15 @@ static source normal_cell(const cell *c, source latest, source left)
     rap_graph *graph = c->b->graph;
     const source right = squeeze(c, "conv_1x1", latest);
     rap_tensor *y = separable(c, "0_left", right, 5, 1);
-    rap_tensor *joined = rap_concat(graph, left.plain, rap_add(graph, y, separable(c, "0_right", left, 3, 1)));
+    rap_tensor *joined =
+        rap_concat(graph, left.plain, rap_add(graph, y, separable(c, "0_right", left, 3, 1)));
     y = separable(c, "1_left", left, 5, 1);
     joined = rap_concat(graph, joined, rap_add(graph, y, separable(c, "1_right", left, 3, 1)));
     joined = rap_concat(graph, joined, rap_add(graph, average(c, right.plain, 1), left.plain));
     joined = rap_concat(graph, joined, rap_multiply(graph, average(c, left.plain, 1), 2.0F));
-    return source_of(c->b, rap_concat(graph, joined, rap_add(graph, separable(c, "4_left", right, 3, 1), right.plain)));
+    return source_of(c->b,
+                     rap_concat(graph, joined,
+                                rap_add(graph, separable(c, "4_left", right, 3, 1), right.plain)));
 }
 
 /* `earlier` has been brought to the size of `latest`. */
@@ -89,7 +97,9 @@ static source reduction_cell(const cell *c, source latest, source earlier)
     y = separable(c, "2_right", earlier, 5, 2);
     rap_tensor *joined = rap_concat(graph, second, rap_add(graph, y, average(c, x.plain, 2)));
     joined = rap_concat(graph, joined, rap_add(graph, average(c, first.plain, 1), second));
-    return source_of(c->b, rap_concat(graph, joined, rap_add(graph, separable(c, "4_left", first, 3, 1), largest)));
+    return source_of(
+        c->b,
+        rap_concat(graph, joined, rap_add(graph, separable(c, "4_left", first, 3, 1), largest)));
 }
 
 static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
@@ -108,7 +118,9 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
             latest = reduction_cell(&c, latest, squeeze(&c, "conv_prev_1x1", earlier));
         }
         c.name = rap_name(b, "cell_%d", i);
-        const source next = normal_cell(&c, latest, first_of_stage ? halve(&c, earlier) : squeeze(&c, "conv_prev_1x1", earlier));
+        const source next = normal_cell(&c, latest,
+                                        first_of_stage ? halve(&c, earlier)
+                                                       : squeeze(&c, "conv_prev_1x1", earlier));
         earlier = latest;
         latest = next;
     }

@@ -1,4 +1,5 @@
-/* The Neural Representation Purifier (Naseer et al., CVPR 2020), which maps an image to an image. */
+/* The Neural Representation Purifier (Naseer et al., CVPR 2020), which maps an image to an image.
+ */
 #include "models/layers.h"
 
 enum { BLOCKS = 23, WIDTH = 64, GROWTH = 32 };
@@ -41,7 +42,8 @@ static rap_tensor *build_residual(rap_builder *b, const void *variant, rap_tenso
     (void)variant;
     x = rap_apply(b->graph, conv(b, "conv_first", x, WIDTH), RAP_LEAKY_RELU, 0.1F, 0.0F);
     for (int i = 0; i < BLOCKS; i++) {
-        rap_tensor *y = rap_relu(b->graph, conv(b, rap_name(b, "recon_trunk.%d.conv1", i), x, WIDTH));
+        rap_tensor *y =
+            rap_relu(b->graph, conv(b, rap_name(b, "recon_trunk.%d.conv1", i), x, WIDTH));
         x = rap_add(b->graph, conv(b, rap_name(b, "recon_trunk.%d.conv2", i), y, WIDTH), x);
     }
     return conv(b, "conv_last", x, 3);

@@ -1,5 +1,5 @@
-/* ResNet (He et al., CVPR 2016), ResNeXt and wide ResNets as torchvision and timm build them: a bottleneck's stride is on its
- * 3x3 convolution. */
+/* ResNet (He et al., CVPR 2016), ResNeXt and wide ResNets as torchvision and timm build them: a
+ * bottleneck's stride is on its 3x3 convolution. */
 #include <math.h>
 
 #include "models/layers.h"
@@ -16,7 +16,8 @@ typedef struct {
 
 static rap_window window_of(const resnet *net, const rap_tensor *x, int size, int stride)
 {
-    return net->flavour == TORCH ? rap_square_window(size, stride, size / 2) : rap_same_window(x, size, stride);
+    return net->flavour == TORCH ? rap_square_window(size, stride, size / 2)
+                                 : rap_same_window(x, size, stride);
 }
 
 /* Adds a mean over all pixels, weighted by their likeness to this one. */
@@ -27,24 +28,32 @@ static rap_tensor *denoise(rap_builder *b, const char *module, rap_tensor *x, bo
     const int pixels = x->h * x->w, half = x->c / 2;
     rap_tensor *rows = rap_reshape(graph, x, 1, pixels, x->c), *mean = NULL;
     if (embedded) {
-        rap_tensor *theta = rap_conv_layer(b, rap_name(b, "%s.theta", module), rows, half, point, false);
+        rap_tensor *theta =
+            rap_conv_layer(b, rap_name(b, "%s.theta", module), rows, half, point, false);
         theta = rap_multiply(graph, theta, 1.0F / sqrtf((float)half));
-        rap_tensor *phi = rap_conv_layer(b, rap_name(b, "%s.phi", module), rows, half, point, false);
-        mean = rap_matmul(graph, rap_softmax_channels(graph, rap_matmul(graph, theta, false, phi, true)), false, rows, false);
+        rap_tensor *phi =
+            rap_conv_layer(b, rap_name(b, "%s.phi", module), rows, half, point, false);
+        mean = rap_matmul(graph,
+                          rap_softmax_channels(graph, rap_matmul(graph, theta, false, phi, true)),
+                          false, rows, false);
     } else { /* X X' X, in the cheaper order */
-        mean = pixels > x->c ? rap_matmul(graph, rows, false, rap_matmul(graph, rows, true, rows, false), false)
-                             : rap_matmul(graph, rap_matmul(graph, rows, false, rows, true), false, rows, false);
+        mean =
+            pixels > x->c
+                ? rap_matmul(graph, rows, false, rap_matmul(graph, rows, true, rows, false), false)
+                : rap_matmul(graph, rap_matmul(graph, rows, false, rows, true), false, rows, false);
     }
-    mean = rap_conv_layer(b, rap_name(b, "%s.conv", module), rap_reshape(graph, mean, x->h, x->w, x->c), x->c, point, false);
+    mean = rap_conv_layer(b, rap_name(b, "%s.conv", module),
+                          rap_reshape(graph, mean, x->h, x->w, x->c), x->c, point, false);
     mean = rap_multiply(graph, mean, embedded ? 1.0F : 1.0F / (float)pixels);
     return rap_add(graph, rap_batch_norm(b, rap_name(b, "%s.bn", module), mean), x);
 }
 
 /* BLOCK.convINDEX, then BLOCK.bnINDEX. */
-static rap_tensor *conv_norm(rap_builder *b, const resnet *net, const char *block, int index, rap_tensor *x,
-                             int outputs, int size, int stride, int groups)
+static rap_tensor *conv_norm(rap_builder *b, const resnet *net, const char *block, int index,
+                             rap_tensor *x, int outputs, int size, int stride, int groups)
 {
-    x = rap_grouped_conv(b, rap_name(b, "%sconv%d", block, index), x, outputs, groups, window_of(net, x, size, stride));
+    x = rap_grouped_conv(b, rap_name(b, "%sconv%d", block, index), x, outputs, groups,
+                         window_of(net, x, size, stride));
     return rap_batch_norm(b, rap_name(b, "%sbn%d", block, index), x);
 }
 
@@ -69,7 +78,8 @@ static rap_tensor *residual_block(rap_builder *b, const resnet *net, const char 
         x = conv_norm(b, net, block, 2, x, outputs, 3, 1, 1);
     }
     x = rap_relu(graph, rap_add(graph, x, shortcut));
-    return net->flavour == DENOISE_BLOCKS ? denoise(b, rap_name(b, "%sdenoise", block), x, false) : x;
+    return net->flavour == DENOISE_BLOCKS ? denoise(b, rap_name(b, "%sdenoise", block), x, false)
+                                          : x;
 }
 
 static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)

@@ -13,9 +13,11 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
     static const int widths[] = {64, 128, 256, 512, 512};
     const vgg *net = variant;
     rap_graph *graph = b->graph;
-    for (int stage = 0, index = 0; stage < 5; stage++, index++) { /* ReLUs and pools have numbers too */
+    for (int stage = 0, index = 0; stage < 5;
+         stage++, index++) { /* ReLUs and pools have numbers too */
         for (int i = 0; i < net->convs[stage]; i++, index++) {
-            x = rap_conv_layer(b, rap_name(b, "features.%d", index++), x, widths[stage], rap_square_window(3, 1, 1), true);
+            x = rap_conv_layer(b, rap_name(b, "features.%d", index++), x, widths[stage],
+                               rap_square_window(3, 1, 1), true);
             if (net->normalised)
                 x = rap_batch_norm(b, rap_name(b, "features.%d", index++), x);
             x = rap_relu(graph, x);
@@ -23,14 +25,15 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
         x = rap_max_pool_layer(graph, x, rap_square_window(2, 2, 0));
     }
     x = rap_adaptive_pool(graph, x, 7, 7);
-    x = rap_relu(graph, rap_conv_layer(b, "pre_logits.fc1", x, 4096, rap_square_window(7, 1, 0), true));
+    x = rap_relu(graph,
+                 rap_conv_layer(b, "pre_logits.fc1", x, 4096, rap_square_window(7, 1, 0), true));
     x = rap_relu(graph, rap_linear(b, "pre_logits.fc2", x, 4096));
     return rap_classifier_head(b, "head.fc", x);
 }
 
 #define VGG(name, ...)                                                                             \
     {name, build, &(const vgg){{__VA_ARGS__}, false}, .size = 224},                                \
-    {name "_bn", build, &(const vgg){{__VA_ARGS__}, true}, .size = 224, .epsilon = 1e-5F}
+        {name "_bn", build, &(const vgg){{__VA_ARGS__}, true}, .size = 224, .epsilon = 1e-5F}
 
 const rap_architecture rap_vggs[] = {
     VGG("vgg11", 1, 1, 2, 2, 2),

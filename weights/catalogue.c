@@ -21,7 +21,8 @@ const rap_catalogue_entry rap_catalogue[] = {
     {"inception_v3", "timm/inception_v3.tv_in1k", "torchvision V1, as in the RAP paper", NULL},
     {"inception_v3_adv", "timm/inception_v3.tf_adv_in1k", "adversarially trained", NULL},
     {"inception_resnet_v2", "timm/inception_resnet_v2.tf_in1k", "TensorFlow's", NULL},
-    {"inception_resnet_v2_ens_adv", "timm/inception_resnet_v2.tf_ens_adv_in1k", "ensemble-adversarially trained", NULL},
+    {"inception_resnet_v2_ens_adv", "timm/inception_resnet_v2.tf_ens_adv_in1k",
+     "ensemble-adversarially trained", NULL},
     {"nasnetalarge", "timm/nasnetalarge.tf_in1k", "TensorFlow's", NULL},
     {"vit_base_patch16_224", "timm/vit_base_patch16_224.augreg_in21k_ft_in1k", "AugReg", NULL},
     {"resnet50_linf_eps4.0", NULL, "Salman et al., robust to 4/255", "resnet50_linf_eps4.0.ckpt"},
@@ -37,5 +38,6 @@ const rap_catalogue_entry rap_catalogue[] = {
 bool rap_catalogue_folder(const rap_catalogue_entry *entry, rap_path *folder, rap_error *error)
 {
     rap_path name;
-    return rap_path_format(&name, error, "rap/models/%s", entry->name) && rap_path_cache(folder, name.text, error);
+    return rap_path_format(&name, error, "rap/models/%s", entry->name) &&
+           rap_path_cache(folder, name.text, error);
 }

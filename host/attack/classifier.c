@@ -46,7 +46,8 @@ static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model 
                 rap_alloc(rap_engine_capacity(&c->engine), rap_tensor_bytes(c->image), error));
 }
 
-static bool prove(rap_classifier *c, const double *shares, rap_model *const *models, size_t model_count, rap_error *error)
+static bool prove(rap_classifier *c, const double *shares, rap_model *const *models,
+                  size_t model_count, rap_error *error)
 {
     const rap_classifier_spec spec = {"cpu", .height = c->image->h, .width = c->image->w,
                                       .most_images = 1, .shares = shares};
@@ -83,8 +84,12 @@ rap_classifier *rap_classifier_new(const rap_settings *settings, rap_model *cons
     rap_config config;
     if (!rap_config_resolve(settings, &config, error))
         return NULL;
-    rap_classifier_spec spec = {config.device, (rap_precision)config.precision, height, width, gradients, config.batch, NULL};
-    return rap_config_shares(&config, model_count, &spec.shares, error) ? rap_classifier_create(&spec, models, model_count, error) : NULL;
+    rap_classifier_spec spec = {
+        config.device, (rap_precision)config.precision, height, width, gradients, config.batch,
+        NULL};
+    return rap_config_shares(&config, model_count, &spec.shares, error)
+               ? rap_classifier_create(&spec, models, model_count, error)
+               : NULL;
 }
 
 /* Runs the images that have been written, and reads their logits. */
@@ -101,13 +106,15 @@ static bool classify(rap_classifier *c, size_t count, float *logits, rap_error *
     return true;
 }
 
-bool rap_classifier_run(rap_classifier *classifier, size_t count, const float *levels, float *outputs, rap_error *error)
+bool rap_classifier_run(rap_classifier *classifier, size_t count, const float *levels,
+                        float *outputs, rap_error *error)
 {
     rap_classifier *c = classifier;
     const size_t capacity = rap_engine_capacity(&c->engine);
     for (size_t at = 0; at < count; at += capacity) {
         const size_t block = rap_min(capacity, count - at);
-        if (!rap_engine_write(&c->engine, c->image, block, levels + at * image_elements(c), error) ||
+        if (!rap_engine_write(&c->engine, c->image, block, levels + at * image_elements(c),
+                              error) ||
             !classify(c, block, outputs + at * output_elements(c), error))
             return false;
     }
@@ -139,7 +146,8 @@ bool rap_classifier_gradient(rap_classifier *classifier, size_t count, const flo
         for (size_t i = 0; i < block * elements; i++)
             c->staging[i] = 255.0F * pixels[at * elements + i];
         if (!rap_engine_write(&c->engine, c->image, block, c->staging, error) ||
-            !rap_engine_write(&c->engine, c->weights, block, weights + at * output_elements(c), error) ||
+            !rap_engine_write(&c->engine, c->weights, block, weights + at * output_elements(c),
+                              error) ||
             !classify(c, block, logits + at * output_elements(c), error) ||
             !rap_engine_read(&c->engine, c->gradient, block, c->staging, error))
             return false;

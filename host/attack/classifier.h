@@ -17,7 +17,7 @@ typedef struct {
     rap_precision precision; /* auto is fp32 */
     int height, width;
     bool gradients;
-    size_t most_images; /* that a call will bring, or 0 if unknown */
+    size_t most_images;   /* that a call will bring, or 0 if unknown */
     const double *shares; /* as for rap_mean_logits() */
 } rap_classifier_spec;
 
@@ -25,4 +25,5 @@ rap_classifier *rap_classifier_create(const rap_classifier_spec *spec, rap_model
                                       size_t model_count, rap_error *error);
 
 /* The outputs for fp32 images in levels, which they may overwrite. */
-bool rap_classifier_run(rap_classifier *classifier, size_t count, const float *levels, float *outputs, rap_error *error);
+bool rap_classifier_run(rap_classifier *classifier, size_t count, const float *levels,
+                        float *outputs, rap_error *error);

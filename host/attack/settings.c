@@ -15,7 +15,8 @@ static const char *const protocols[] = {"rap", NULL};
 const rap_option rap_options[] = {
     {"surrogate", RAP_TEXT, MEMBER(surrogate), .placeholder = "MODELS", .uses = ATTACKS,
      .help = "the model to attack; several, joined by commas, are an ensemble"},
-    {"weights", RAP_TEXT, MEMBER(weights), .placeholder = "X,Y,...", .uses = ATTACKS, .help = "of the ensemble's members in the mean; equal by default"},
+    {"weights", RAP_TEXT, MEMBER(weights), .placeholder = "X,Y,...", .uses = ATTACKS,
+     .help = "of the ensemble's members in the mean; equal by default"},
     {"method", RAP_TEXT, MEMBER(method), .preset = "mtdi+rap-ls", .placeholder = "NAME",
      .uses = ATTACKS | RAP_KEYED, .help = "stages joined by +; see 'rap methods'"},
     {"victims", RAP_TEXT, MEMBER(victims), .placeholder = "MODELS", .uses = FILES,
@@ -25,8 +26,8 @@ const rap_option rap_options[] = {
     {"target", RAP_TEXT, MEMBER(target), .placeholder = "CLASS|random",
      .uses = RAP_FOR_ATTACK | RAP_KEYED,
      .help = "aim at this class (from 0), or at seeded random ones"},
-    {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1, .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED,
-     .help = "the L-infinity budget"},
+    {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1,
+     .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "the L-infinity budget"},
     {"step", RAP_PIXELS, MEMBER(step), .preset = "2/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
      .help = "the size of each sign step"},
     {"iterations", RAP_INT, MEMBER(iterations), .preset = "400", .min = 1, .max = 1e6,
@@ -43,9 +44,12 @@ const rap_option rap_options[] = {
      .help = "go on even if clean accuracy is near chance"},
     {"clean", RAP_TEXT, MEMBER(clean), .placeholder = "DATASET", .uses = RAP_FOR_EVAL,
      .help = "the clean images and labels behind a folder of adversarial ones"},
-    {"scale", RAP_REAL, MEMBER(scale), .min = 1, .max = 65535, .uses = RAP_FOR_EVAL, .help = "the value of white in .npy files of floats: 1 or 255"},
-    {"responses", RAP_TEXT, MEMBER(responses), .placeholder = "PATH", .uses = RAP_FOR_EVAL, .help = "a vision service's saved answers, to score by their top 10 labels"},
-    {"synonyms", RAP_TEXT, MEMBER(synonyms), .placeholder = "FILE", .uses = RAP_FOR_EVAL, .help = "lines of CLASS,WORD,WORD for --responses"},
+    {"scale", RAP_REAL, MEMBER(scale), .min = 1, .max = 65535, .uses = RAP_FOR_EVAL,
+     .help = "the value of white in .npy files of floats: 1 or 255"},
+    {"responses", RAP_TEXT, MEMBER(responses), .placeholder = "PATH", .uses = RAP_FOR_EVAL,
+     .help = "a vision service's saved answers, to score by their top 10 labels"},
+    {"synonyms", RAP_TEXT, MEMBER(synonyms), .placeholder = "FILE", .uses = RAP_FOR_EVAL,
+     .help = "lines of CLASS,WORD,WORD for --responses"},
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
     {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9, .uses = ATTACKS | RAP_FOR_EVAL,
@@ -185,21 +189,25 @@ static bool parse_shares(rap_config *config, rap_error *error)
         snprintf(word, sizeof word, "%.*s", length, next);
         if (config->share_count == RAP_MOST_MODELS)
             return rap_fail(error, RAP_INPUT, "there are more than %d weights", RAP_MOST_MODELS);
-        if (!rap_option_parse(&share, "a weight", word, &config->shares[config->share_count], error))
+        if (!rap_option_parse(&share, "a weight", word, &config->shares[config->share_count],
+                              error))
             return false;
         total += config->shares[config->share_count];
         next = next[length] ? next + length + 1 : NULL;
     }
     for (size_t i = 0; i < config->share_count; i++)
         config->shares[i] /= total;
-    return !config->weights || total > 0.0 || rap_fail(error, RAP_INPUT, "the weights must not all be 0");
+    return !config->weights || total > 0.0 ||
+           rap_fail(error, RAP_INPUT, "the weights must not all be 0");
 }
 
-bool rap_config_shares(const rap_config *config, size_t model_count, const double **shares, rap_error *error)
+bool rap_config_shares(const rap_config *config, size_t model_count, const double **shares,
+                       rap_error *error)
 {
     *shares = config->share_count ? config->shares : NULL;
     return !*shares || config->share_count == model_count ||
-           rap_fail(error, RAP_INPUT, "there are %zu weights for %zu models", config->share_count, model_count);
+           rap_fail(error, RAP_INPUT, "there are %zu weights for %zu models", config->share_count,
+                    model_count);
 }
 
 bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error)
@@ -212,7 +220,8 @@ bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_er
         if (option && !rap_option_parse(option, entry->key, entry->value, config, error))
             return false;
     }
-    if (!rap_device_check(config->device, error) || !parse_shares(config, error) || !choose_stages(config, error))
+    if (!rap_device_check(config->device, error) || !parse_shares(config, error) ||
+        !choose_stages(config, error))
         return false;
     for (const setting *entry = first; entry; entry = entry->next)
         if (!rap_option_find(rap_options, entry->key) && !apply_to_stage(config, entry, error))

@@ -29,7 +29,8 @@ typedef struct {
 
 /* Text is borrowed from the settings. */
 struct rap_config {
-    const char *surrogate, *victims, *method, *target, *labels, *clean, *device, *weights, *responses, *synonyms;
+    const char *surrogate, *victims, *method, *target, *labels, *clean, *device, *weights,
+        *responses, *synonyms;
     bool targeted, label_check;
     double eps, step, scale;
     long iterations, size, limit, seed, batch;
@@ -59,5 +60,7 @@ bool rap_config_needs_partners(const rap_config *config);
 
 bool rap_check_image_size(int height, int width, rap_error *error);
 
-/* Checks that there is a weight for each model or none, and gives them as rap_mean_logits() wants. */
-bool rap_config_shares(const rap_config *config, size_t model_count, const double **shares, rap_error *error);
+/* Checks that there is a weight for each model or none, and gives them as rap_mean_logits() wants.
+ */
+bool rap_config_shares(const rap_config *config, size_t model_count, const double **shares,
+                       rap_error *error);

@@ -6,9 +6,9 @@
 #include "host/base/tensor.h"
 
 typedef struct {
-    const float *weights; /* [outputs][inputs][height][width], on the host */
-    const float *scale;   /* [outputs] multiplies the weights, or NULL */
-    const float *bias;    /* [outputs] is added after that, or NULL */
+    const float *weights;               /* [outputs][inputs][height][width], on the host */
+    const float *scale;                 /* [outputs] multiplies the weights, or NULL */
+    const float *bias;                  /* [outputs] is added after that, or NULL */
     int outputs, inputs, height, width; /* `inputs` in each of the groups */
     int groups;
     bool flat;     /* it covers its whole input, which comes as one pixel */

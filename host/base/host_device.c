@@ -42,7 +42,8 @@ static size_t group_limit(void)
     for (char *end = group.text + strlen(group.text); end; end = strrchr(group.text, '/')) {
         char number[32] = "";
         *end = '\0';
-        if (!rap_path_format(&path, &ignored, "/sys/fs/cgroup%s/memory.max", group.text) || !(file = fopen(path.text, "r")))
+        if (!rap_path_format(&path, &ignored, "/sys/fs/cgroup%s/memory.max", group.text) ||
+            !(file = fopen(path.text, "r")))
             continue;
         if (fscanf(file, "%31[0-9]", number) == 1)
             limit = rap_min(limit, strtoull(number, NULL, 10));

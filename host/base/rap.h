@@ -126,8 +126,8 @@ RAP_API void rap_attack_free(rap_attack *attack);
 typedef struct rap_classifier rap_classifier;
 
 /* Compiles the mean logit of `models` for images of one size, with its backward pass if
- * `gradients` is set. Of the settings, which may be NULL, it reads device, weights and precision; here
- * "auto" precision is fp32. No argument needs to outlive the call. */
+ * `gradients` is set. Of the settings, which may be NULL, it reads device, weights and precision;
+ * here "auto" precision is fp32. No argument needs to outlive the call. */
 RAP_API rap_classifier *rap_classifier_new(const rap_settings *settings, rap_model *const *models,
                                            size_t model_count, int height, int width,
                                            bool gradients, rap_error *error);

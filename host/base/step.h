@@ -8,13 +8,13 @@
     X(POINTWISE, pointwise, THREAD)                                                                \
     X(MASK, mask, THREAD)                                                                          \
     X(UNMASK, unmask, THREAD)                                                                      \
-    X(ACTIVATION, activation, THREAD) \
-    X(PRODUCT, product, THREAD) \
-    X(SPARSE, sparse, THREAD) \
-    X(LAYER_NORM, layer_norm, TEAM) \
-    X(LAYER_NORM_BACKWARD, layer_norm_backward, TEAM) \
-    X(SOFTMAX, softmax, TEAM) \
-    X(SOFTMAX_BACKWARD, softmax_backward, TEAM) \
+    X(ACTIVATION, activation, THREAD)                                                              \
+    X(PRODUCT, product, THREAD)                                                                    \
+    X(SPARSE, sparse, THREAD)                                                                      \
+    X(LAYER_NORM, layer_norm, TEAM)                                                                \
+    X(LAYER_NORM_BACKWARD, layer_norm_backward, TEAM)                                              \
+    X(SOFTMAX, softmax, TEAM)                                                                      \
+    X(SOFTMAX_BACKWARD, softmax_backward, TEAM)                                                    \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
     X(MEAN_POOL, mean_pool, THREAD)                                                                \
@@ -36,7 +36,7 @@ typedef enum {
     RAP_STEP_CONV,
     RAP_STEP_CONV_BACKWARD, /* the input gradient of a strided convolution */
     RAP_STEP_MATMUL, /* for each n and h, the w x c matrices in[RAP_IN_X] and in[RAP_IN_MATRIX] */
-    RAP_STEP_VIEW /* only in a graph; no back end sees it */
+    RAP_STEP_VIEW    /* only in a graph; no back end sees it */
 } rap_step_kind;
 
 /* The parts of a pointwise step, in the order they apply, and their input slots. */
@@ -55,7 +55,7 @@ typedef enum {
     RAP_SIGMOID,
     RAP_SILU,
     RAP_HARD_SWISH,
-    RAP_POWER, /* x^a */
+    RAP_POWER,     /* x^a */
     RAP_CLIP,      /* to [a, b] */
     RAP_LEAKY_RELU /* with the slope a below 0 */
 } rap_function;

@@ -62,17 +62,24 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
     const bool backward = step->kind == RAP_STEP_CONV_BACKWARD;
     const dnnl_dim_t groups = step->filter.groups, members = shape.outputs / groups;
     const dnnl_dim_t row = (dnnl_dim_t)shape.width * shape.inputs, member = shape.height * row;
-    const dnnl_dims_t dims = {groups, backward ? shape.inputs : members, backward ? members : shape.inputs, shape.height, shape.width};
-    const dnnl_dims_t strides = {members * member, backward ? 1 : member, backward ? member : 1, row, shape.inputs};
+    const dnnl_dims_t dims = {groups, backward ? shape.inputs : members,
+                              backward ? members : shape.inputs, shape.height, shape.width};
+    const dnnl_dims_t strides = {members * member, backward ? 1 : member, backward ? member : 1,
+                                 row, shape.inputs};
     const int skip = groups == 1;
-    return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip, data_type(step), strides + skip)
-                     : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip, data_type(step), dnnl_format_tag_any);
+    return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
+                                                            data_type(step), strides + skip)
+                     : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
+                                                        data_type(step), dnnl_format_tag_any);
 }
 
-static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed, dnnl_memory_desc_t *layout)
+static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed,
+                                       dnnl_memory_desc_t *layout)
 {
-    const dnnl_dims_t dims = {(dnnl_dim_t)view->n * view->h, transposed ? view->c : view->w, transposed ? view->w : view->c};
-    return dnnl_memory_desc_create_with_tag(layout, 3, dims, data_type(step), transposed ? dnnl_acb : dnnl_abc);
+    const dnnl_dims_t dims = {(dnnl_dim_t)view->n * view->h, transposed ? view->c : view->w,
+                              transposed ? view->w : view->c};
+    return dnnl_memory_desc_create_with_tag(layout, 3, dims, data_type(step),
+                                            transposed ? dnnl_acb : dnnl_abc);
 }
 
 static bool adds_in_place(const rap_args *args)
@@ -98,14 +105,16 @@ static dnnl_status_t describe_parts(draft *d, const rap_args *args)
     return dnnl_primitive_attr_set_deterministic(d->attributes, 1);
 }
 
-static dnnl_status_t describe_matmul(const rap_cpu *cpu, const rap_step *step, draft *d, rap_cpu_conv *conv)
+static dnnl_status_t describe_matmul(const rap_cpu *cpu, const rap_step *step, draft *d,
+                                     rap_cpu_conv *conv)
 {
     const rap_args *args = &step->args;
     TRY(describe_matrices(step, &args->in[RAP_IN_X], args->params.transposed[0], &d->input));
     TRY(describe_matrices(step, &args->in[RAP_IN_MATRIX], args->params.transposed[1], &d->weights));
     TRY(describe_matrices(step, &args->out[0], false, &d->output));
     TRY(describe_parts(d, args));
-    return dnnl_matmul_primitive_desc_create(&conv->description, cpu->engine, d->input, d->weights, NULL, d->output, d->attributes);
+    return dnnl_matmul_primitive_desc_create(&conv->description, cpu->engine, d->input, d->weights,
+                                             NULL, d->output, d->attributes);
 }
 
 static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d,
@@ -136,7 +145,8 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
 static dnnl_status_t create_primitive(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv)
 {
     draft d = {0};
-    const dnnl_status_t status = (step->kind == RAP_STEP_MATMUL ? describe_matmul : describe)(cpu, step, &d, conv);
+    const dnnl_status_t status =
+        (step->kind == RAP_STEP_MATMUL ? describe_matmul : describe)(cpu, step, &d, conv);
     dnnl_primitive_attr_destroy(d.attributes);
     dnnl_post_ops_destroy(d.post_ops);
     dnnl_memory_desc_destroy(d.input);

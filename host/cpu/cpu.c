@@ -157,14 +157,15 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
         return NULL;
     rap_backend *backend = &cpu->host.base;
     const unsigned bf16 = dnnl_cpu_isa_avx512_core_bf16;
-    *backend = (rap_backend){.ops = &ops,
-                             .memory = rap_host_memory(),
-                             .lanes = omp_get_max_threads(),
-                             /* Small images share a reading of the weights; a lone one pays for the padding. */
-.batch_pixels = 96 * 96,
-.channel_multiple = 4,
-                             .compact = true,
-                             .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
+    *backend = (rap_backend){
+        .ops = &ops,
+        .memory = rap_host_memory(),
+        .lanes = omp_get_max_threads(),
+        /* Small images share a reading of the weights; a lone one pays for the padding. */
+        .batch_pixels = 96 * 96,
+        .channel_multiple = 4,
+        .compact = true,
+        .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
     describe_processor(backend);
 
     cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,

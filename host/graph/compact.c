@@ -46,8 +46,9 @@ static bool is_last_use(const rap_node *node, int slot)
     for (int i = 0; i < RAP_INPUTS; i++)
         if (i != slot && node->in[i] && rap_root(node->in[i]) == root)
             return false;
-    return root->storage == RAP_SCRATCH && root->uses == 0 && rap_is_dense(input) && rap_tensor_bytes(root) == rap_tensor_bytes(input) &&
-           input->type == output->type && rap_tensor_bytes(input) == rap_tensor_bytes(output);
+    return root->storage == RAP_SCRATCH && root->uses == 0 && rap_is_dense(input) &&
+           rap_tensor_bytes(root) == rap_tensor_bytes(input) && input->type == output->type &&
+           rap_tensor_bytes(input) == rap_tensor_bytes(output);
 }
 
 /* A root's `uses` counts the reads of its memory that are still to come. */

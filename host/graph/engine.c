@@ -78,8 +78,11 @@ static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_err
         return true;
     rap_backend *backend = engine->backend;
     rap_tensor *root = rap_root(tensor);
-    *view = (rap_view){
-        .h = tensor->h, .w = tensor->w, .c = tensor->c, .pitch = rap_pitch(tensor), .type = tensor->type};
+    *view = (rap_view){.h = tensor->h,
+                       .w = tensor->w,
+                       .c = tensor->c,
+                       .pitch = rap_pitch(tensor),
+                       .type = tensor->type};
     if (root->storage == RAP_CONSTANT) {
         const size_t size = root->count * rap_tensor_bytes(root);
         if (!root->device && (!(root->device = backend->ops->alloc(backend, size, error)) ||

@@ -30,7 +30,8 @@ void rap_fold_stem(rap_graph *graph, rap_node *conv);
 /* x * scale[c] + shift[c], which folds into a convolution before it. */
 rap_tensor *rap_affine(rap_graph *graph, rap_tensor *x, const float *scale, const float *shift);
 /* A batch norm, from its weight, bias, mean and variance. */
-rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const vectors[4], float epsilon);
+rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const vectors[4],
+                            float epsilon);
 rap_tensor *rap_convert(rap_graph *graph, rap_tensor *x, rap_type type);
 rap_tensor *rap_multiply(rap_graph *graph, rap_tensor *x, float factor);
 rap_tensor *rap_add(rap_graph *graph, rap_tensor *x, rap_tensor *other);
@@ -49,13 +50,15 @@ rap_tensor *rap_times(rap_graph *graph, rap_tensor *x, rap_tensor *other);
 /* ---- ops/rows.c: over each pixel's channels ---- */
 
 /* A layer norm. */
-rap_tensor *rap_normalise_channels(rap_graph *graph, rap_tensor *x, const float *scale, const float *shift, float epsilon);
+rap_tensor *rap_normalise_channels(rap_graph *graph, rap_tensor *x, const float *scale,
+                                   const float *shift, float epsilon);
 rap_tensor *rap_softmax_channels(rap_graph *graph, rap_tensor *x);
 
 /* ---- ops/matmul.c ---- */
 
 /* For each h, the product of two w x c matrices. */
-rap_tensor *rap_matmul(rap_graph *graph, rap_tensor *a, bool transpose_a, rap_tensor *b, bool transpose_b);
+rap_tensor *rap_matmul(rap_graph *graph, rap_tensor *a, bool transpose_a, rap_tensor *b,
+                       bool transpose_b);
 
 /* ---- ops/views.c ---- */
 
@@ -71,7 +74,8 @@ typedef struct {
 } rap_term;
 
 /* An h x w tensor whose pixels are the terms' weighted sums of those of x. */
-rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap_term *terms, size_t count);
+rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap_term *terms,
+                        size_t count);
 
 /* One row of `count` pixels, in which pixel p is pixel p - by of x, or zero. */
 rap_tensor *rap_shift_pixels(rap_graph *graph, rap_tensor *x, int by, int count);
@@ -82,7 +86,8 @@ rap_tensor *rap_swap_axes(rap_graph *graph, rap_tensor *x);
 /* ---- ops/resample.c ---- */
 
 /* Padding may be negative. */
-rap_tensor *rap_average_pool(rap_graph *graph, rap_tensor *x, rap_window window, bool count_padding);
+rap_tensor *rap_average_pool(rap_graph *graph, rap_tensor *x, rap_window window,
+                             bool count_padding);
 rap_tensor *rap_adaptive_pool(rap_graph *graph, rap_tensor *x, int h, int w);
 
 /* Bilinear and antialiased, as torchvision's Resize is. */

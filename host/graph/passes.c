@@ -49,6 +49,25 @@ void rap_absorb(rap_graph *graph, rap_node *node, rap_node *producer)
     rap_remove(graph, producer);
 }
 
+void rap_shrink_first(rap_node *node, rap_node *producer)
+{
+    const rap_node first = *producer, second = *node;
+    rap_tensor *between = first.out[0];
+    *producer = second;
+    producer->in[0] = first.in[0];
+    producer->out[0] = between;
+    producer->previous = first.previous;
+    producer->next = first.next;
+    *node = first;
+    node->in[0] = between;
+    node->out[0] = second.out[0];
+    node->previous = second.previous;
+    node->next = second.next;
+    between->h = second.out[0]->h;
+    between->w = second.out[0]->w;
+    between->c = first.in[0]->c;
+}
+
 void rap_fold(rap_graph *graph)
 {
     rap_find_uses(graph);

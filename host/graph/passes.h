@@ -26,6 +26,10 @@ rap_node *rap_sole_producer(const rap_node *node, int slot);
  * output it takes over. The caller merges the params. */
 void rap_absorb(rap_graph *graph, rap_node *node, rap_node *producer);
 
+/* For a hook: exchanges a node that reduces the pixels with its producer, which works on each pixel
+ * alone and has no other input. */
+void rap_shrink_first(rap_node *node, rap_node *producer);
+
 /* Whether every one of the `earlier` parts applies before all of the `later` ones. */
 static inline bool rap_parts_in_order(unsigned earlier, unsigned later)
 {

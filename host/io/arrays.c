@@ -23,7 +23,8 @@ bool rap_is_array_name(const char *name)
     return dot && strcasecmp(dot, ".npy") == 0;
 }
 
-static bool read_at(const char *path, size_t offset, void *data, size_t size, size_t *got, rap_error *error)
+static bool read_at(const char *path, size_t offset, void *data, size_t size, size_t *got,
+                    rap_error *error)
 {
     FILE *file = fopen(path, "rb");
     if (!file)
@@ -39,7 +40,8 @@ static bool parse_shape(const char *header, struct rap_array *array)
     char *at = strstr(header, "'shape': (");
     at = at ? strchr(at, '(') : NULL;
     for (int i = 0; at && i < 4; i++)
-        if ((dims[i] = strtol(at + 1, &at, 10)) < 1 || dims[i] > (i ? 65536 : INT32_MAX) || *at != (i < 3 ? ',' : ')'))
+        if ((dims[i] = strtol(at + 1, &at, 10)) < 1 || dims[i] > (i ? 65536 : INT32_MAX) ||
+            *at != (i < 3 ? ',' : ')'))
             return false;
     if (!at || (dims[1] == 3) == (dims[3] == 3))
         return false;
@@ -56,7 +58,10 @@ static bool read_header(struct rap_array *array, rap_error *error)
         const char *name;
         size_t size;
         rap_number_format format;
-    } types[] = {{"'|u1'", 1, RAP_NUMBER_NONE}, {"'<f2'", 2, RAP_NUMBER_F16}, {"'<f4'", 4, RAP_NUMBER_F32}, {"'<f8'", 8, RAP_NUMBER_F64}};
+    } types[] = {{"'|u1'", 1, RAP_NUMBER_NONE},
+                 {"'<f2'", 2, RAP_NUMBER_F16},
+                 {"'<f4'", 4, RAP_NUMBER_F32},
+                 {"'<f8'", 8, RAP_NUMBER_F64}};
     uint8_t start[LONGEST_HEADER + 1] = {0};
     size_t got = 0;
     if (!read_at(array->path, 0, start, LONGEST_HEADER, &got, error))
@@ -72,8 +77,11 @@ static bool read_header(struct rap_array *array, rap_error *error)
             array->size = types[i].size;
             array->format = types[i].format;
         }
-    return (array->size && strstr(header, "'fortran_order': False") && parse_shape(header, array)) ||
-           rap_fail(error, RAP_INPUT, "%s: not bytes or floats of the shape (N, 3, H, W) or (N, H, W, 3), in C order", array->path);
+    return (array->size && strstr(header, "'fortran_order': False") &&
+            parse_shape(header, array)) ||
+           rap_fail(error, RAP_INPUT,
+                    "%s: not bytes or floats of the shape (N, 3, H, W) or (N, H, W, 3), in C order",
+                    array->path);
 }
 
 /* batch_2 comes before batch_10, whatever order the shell gave. */
@@ -82,9 +90,11 @@ static int by_number(const void *a, const void *b)
     return strverscmp(((const struct rap_array *)a)->path, ((const struct rap_array *)b)->path);
 }
 
-bool rap_arrays_open(rap_pool *pool, const char *const *paths, size_t path_count, double scale, rap_arrays *arrays, rap_error *error)
+bool rap_arrays_open(rap_pool *pool, const char *const *paths, size_t path_count, double scale,
+                     rap_arrays *arrays, rap_error *error)
 {
-    *arrays = (rap_arrays){rap_pool_alloc(pool, path_count, sizeof *arrays->files, error), path_count, .scale = scale};
+    *arrays = (rap_arrays){rap_pool_alloc(pool, path_count, sizeof *arrays->files, error),
+                           path_count, .scale = scale};
     if (!arrays->files)
         return false;
     for (size_t i = 0; i < path_count; i++) {
@@ -93,9 +103,12 @@ bool rap_arrays_open(rap_pool *pool, const char *const *paths, size_t path_count
         if (!read_header(file, error))
             return false;
         if (file->height != arrays->files[0].height || file->width != arrays->files[0].width)
-            return rap_fail(error, RAP_INPUT, "the images of %s and %s differ in size", paths[0], paths[i]);
+            return rap_fail(error, RAP_INPUT, "the images of %s and %s differ in size", paths[0],
+                            paths[i]);
         if (file->format != RAP_NUMBER_NONE && scale == 0)
-            return rap_fail(error, RAP_INPUT, "%s holds floats; say whether white is 1 or 255 with --scale", paths[i]);
+            return rap_fail(error, RAP_INPUT,
+                            "%s holds floats; say whether white is 1 or 255 with --scale",
+                            paths[i]);
         arrays->count += file->count;
     }
     arrays->height = (int)arrays->files[0].height;
@@ -104,33 +117,42 @@ bool rap_arrays_open(rap_pool *pool, const char *const *paths, size_t path_count
     return true;
 }
 
-static bool read_image(const struct rap_array *file, size_t index, double scale, rap_pool *pool, uint8_t *pixels, rap_error *error)
+static bool read_image(const struct rap_array *file, size_t index, double scale, rap_pool *pool,
+                       uint8_t *pixels, rap_error *error)
 {
     const size_t area = (size_t)file->height * file->width, size = 3 * area * file->size;
     size_t got = 0;
     const uint8_t *bytes = rap_pool_alloc(pool, size, 1, error);
-    if (!bytes || !read_at(file->path, file->offset + index * size, (void *)bytes, size, &got, error))
+    if (!bytes ||
+        !read_at(file->path, file->offset + index * size, (void *)bytes, size, &got, error))
         return false;
     if (got != size)
         return rap_fail(error, RAP_INPUT, "%s is truncated", file->path);
-    const float *floats = file->size > 1 ? rap_numbers_as_floats(pool, bytes, 3 * area, file->format, error) : NULL;
+    const float *floats =
+        file->size > 1 ? rap_numbers_as_floats(pool, bytes, 3 * area, file->format, error) : NULL;
     if (file->size > 1 && !floats)
         return false;
     bool fractions = false;
     double largest = 0;
     for (size_t i = 0; i < 3 * area; i++) {
         const size_t from = file->channels_first ? i % 3 * area + i / 3 : i;
-        const double exact = floats ? floats[from] * 255.0 / scale : bytes[from], level = rint(exact);
+        const double exact = floats ? floats[from] * 255.0 / scale : bytes[from],
+                     level = rint(exact);
         if (!(level >= 0 && level <= 255))
-            return rap_fail(error, RAP_INPUT, "%s: image %zu holds %g, which is not from 0 to --scale %g", file->path, index, exact * scale / 255, scale);
+            return rap_fail(error, RAP_INPUT,
+                            "%s: image %zu holds %g, which is not from 0 to --scale %g", file->path,
+                            index, exact * scale / 255, scale);
         fractions = fractions || level != exact;
         largest = fmax(largest, exact);
         pixels[i] = (uint8_t)level;
     }
-    return !fractions || largest > 1 || rap_fail(error, RAP_INPUT, "%s: image %zu would be black; is --scale %g right?", file->path, index, scale);
+    return !fractions || largest > 1 ||
+           rap_fail(error, RAP_INPUT, "%s: image %zu would be black; is --scale %g right?",
+                    file->path, index, scale);
 }
 
-bool rap_arrays_read(const rap_arrays *arrays, size_t first, size_t count, uint8_t *pixels, rap_error *error)
+bool rap_arrays_read(const rap_arrays *arrays, size_t first, size_t count, uint8_t *pixels,
+                     rap_error *error)
 {
     const struct rap_array *file = arrays->files;
     bool ok = true;
@@ -138,7 +160,8 @@ bool rap_arrays_read(const rap_arrays *arrays, size_t first, size_t count, uint8
         for (; index >= file->count; file++)
             index -= file->count;
         rap_pool pool = {0};
-        ok = read_image(file, index, arrays->scale, &pool, pixels + i * 3 * arrays->height * arrays->width, error);
+        ok = read_image(file, index, arrays->scale, &pool,
+                        pixels + i * 3 * arrays->height * arrays->width, error);
         rap_pool_free(&pool);
     }
     return ok;

@@ -18,4 +18,5 @@ bool rap_arrays_open(rap_pool *pool, const char *const *paths, size_t path_count
                      rap_arrays *arrays, rap_error *error);
 
 /* Rounds to the nearest bytes, in [count][height][width][3] order. */
-bool rap_arrays_read(const rap_arrays *arrays, size_t first, size_t count, uint8_t *pixels, rap_error *error);
+bool rap_arrays_read(const rap_arrays *arrays, size_t first, size_t count, uint8_t *pixels,
+                     rap_error *error);

@@ -11,7 +11,9 @@ bool rap_csv_open(rap_csv *csv, rap_pool *pool, const char *path, rap_error *err
     if (!text)
         return false;
     *csv = (rap_csv){.at = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), .line = 1};
-    return strlen(text) == size || rap_fail(error, RAP_INPUT, "%s: not plain text (UTF-16, or a workbook?); save it as UTF-8 CSV", path);
+    return strlen(text) == size ||
+           rap_fail(error, RAP_INPUT,
+                    "%s: not plain text (UTF-16, or a workbook?); save it as UTF-8 CSV", path);
 }
 
 void rap_csv_skip_line(rap_csv *csv)

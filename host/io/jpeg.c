@@ -133,7 +133,8 @@ bool rap_jpeg_decode(const uint8_t *data, size_t size, rap_image *image, rap_err
     return ok;
 }
 
-static bool write_pixels(struct jpeg_compress_struct *jpeg, handler *h, const rap_image *image, int quality, uint8_t **data, unsigned long *size)
+static bool write_pixels(struct jpeg_compress_struct *jpeg, handler *h, const rap_image *image,
+                         int quality, uint8_t **data, unsigned long *size)
 {
     if (setjmp(h->escape))
         return false;

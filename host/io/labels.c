@@ -137,7 +137,8 @@ static bool read_entry(rap_pool *pool, const rap_csv_row *row, const header *h, 
            (!*cell_of(row, h, TARGET) || read_class(row, h, TARGET, &entry->target, error));
 }
 
-static bool parse(rap_pool *pool, const char *path, rap_csv csv, rap_labels *labels, rap_error *error)
+static bool parse(rap_pool *pool, const char *path, rap_csv csv, rap_labels *labels,
+                  rap_error *error)
 {
     header h = {0};
     if (!find_header(&csv, &h, error))
@@ -163,5 +164,6 @@ static bool parse(rap_pool *pool, const char *path, rap_csv csv, rap_labels *lab
 bool rap_labels_read(rap_pool *pool, const char *path, rap_labels *labels, rap_error *error)
 {
     rap_csv csv;
-    return rap_csv_open(&csv, pool, path, error) && (parse(pool, path, csv, labels, error) || rap_fail_in(error, "%s", path));
+    return rap_csv_open(&csv, pool, path, error) &&
+           (parse(pool, path, csv, labels, error) || rap_fail_in(error, "%s", path));
 }

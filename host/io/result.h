@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     const char *name, *sha256, *device;
     int32_t *prediction, *clean_prediction; /* the clean ones are NULL without clean images */
-    float *margin, *clean_margin; /* NULL for a vision service */
+    float *margin, *clean_margin;           /* NULL for a vision service */
 } rap_scores;
 
 /* Writes everything but the pixels. `images` must outlive the result. */

@@ -18,11 +18,13 @@ static int in_order(const void *a, const void *b)
     return x->word && y->word ? strcasecmp(x->word, y->word) : 0;
 }
 
-/* The separator is what follows the first line's class. Lines before that are a title or a header. */
+/* The separator is what follows the first line's class. Lines before that are a title or a header.
+ */
 static void skip_to_first_class(rap_csv *csv)
 {
     for (; *csv->at; rap_csv_skip_line(csv)) {
-        const char *start = csv->at + strspn(csv->at, " \""), *end = start + strspn(start, "0123456789");
+        const char *start = csv->at + strspn(csv->at, " \""),
+                   *end = start + strspn(start, "0123456789");
         csv->separator = end[strspn(end, " \"")];
         if (end > start && csv->separator && strchr(RAP_SEPARATORS, csv->separator))
             return;
@@ -40,12 +42,14 @@ static bool parse(rap_pool *pool, rap_csv *csv, rap_synonyms *synonyms, rap_erro
     while (synonyms->entries && rap_csv_next(csv, &row, error)) {
         if (row.count == 0) {
             qsort(synonyms->entries, synonyms->count, sizeof *synonyms->entries, in_order);
-            return synonyms->count || rap_fail(error, RAP_INPUT, "no line has the form CLASS,WORD,WORD");
+            return synonyms->count ||
+                   rap_fail(error, RAP_INPUT, "no line has the form CLASS,WORD,WORD");
         }
         char *end = NULL;
         const long class = strtol(row.cells[0], &end, 10);
         if (end == row.cells[0] || *end)
-            return rap_fail(error, RAP_INPUT, "line %d: '%s' is not a class number", row.line, row.cells[0]);
+            return rap_fail(error, RAP_INPUT, "line %d: '%s' is not a class number", row.line,
+                            row.cells[0]);
         for (int i = 1; i < row.count; i++)
             if (*row.cells[i])
                 synonyms->entries[synonyms->count++] = (struct rap_synonym){class, row.cells[i]};
@@ -56,10 +60,12 @@ static bool parse(rap_pool *pool, rap_csv *csv, rap_synonyms *synonyms, rap_erro
 bool rap_synonyms_read(rap_pool *pool, const char *path, rap_synonyms *synonyms, rap_error *error)
 {
     rap_csv csv;
-    return rap_csv_open(&csv, pool, path, error) && (parse(pool, &csv, synonyms, error) || rap_fail_in(error, "%s", path));
+    return rap_csv_open(&csv, pool, path, error) &&
+           (parse(pool, &csv, synonyms, error) || rap_fail_in(error, "%s", path));
 }
 
 bool rap_is_synonym(const rap_synonyms *synonyms, int32_t class, const char *word)
 {
-    return bsearch(&(struct rap_synonym){class, word}, synonyms->entries, synonyms->count, sizeof *synonyms->entries, in_order);
+    return bsearch(&(struct rap_synonym){class, word}, synonyms->entries, synonyms->count,
+                   sizeof *synonyms->entries, in_order);
 }

@@ -1,4 +1,5 @@
-/* A synonym file: on each line a class, from 0, and the words that a vision service may use for it. */
+/* A synonym file: on each line a class, from 0, and the words that a vision service may use for it.
+ */
 #pragma once
 
 #include "host/base/memory.h"

@@ -49,7 +49,8 @@ static void add_tap(const reference_step *conv, int tap, const float *pixel, dou
 {
     const rap_filter_shape shape = rap_filter_packed_shape(&conv->step.filter);
     for (int o = 0; o < shape.outputs; o++) {
-        const int first = o / (shape.outputs / conv->step.filter.groups) * shape.inputs; /* of its group */
+        const int first =
+            o / (shape.outputs / conv->step.filter.groups) * shape.inputs; /* of its group */
         const float *weights =
             conv->weights + ((size_t)o * shape.height * shape.width + tap) * shape.inputs;
         if (conv->step.kind == RAP_STEP_CONV_BACKWARD) {
@@ -93,7 +94,8 @@ static float matrix_at(const rap_args *args, int operand, int n, int y, int row,
 {
     const rap_view *m = &args->in[operand ? RAP_IN_MATRIX : RAP_IN_X];
     const bool transposed = args->params.transposed[operand];
-    return rap_get(m->data, m->type, rap_pixel(m, n, y, transposed ? column : row) + (transposed ? row : column));
+    return rap_get(m->data, m->type,
+                   rap_pixel(m, n, y, transposed ? column : row) + (transposed ? row : column));
 }
 
 static void matmul_pixel(const rap_args *args, int n, int y, int x)
@@ -122,9 +124,9 @@ static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor curs
             for (int y = 0; y < args.out[0].h; y++)
                 for (int x = 0; x < args.out[0].w; x++)
                     if (s->step.kind == RAP_STEP_MATMUL)
- matmul_pixel(&args, n, y, x);
-else
-conv_pixel(program, s, n, y, x);
+                        matmul_pixel(&args, n, y, x);
+                    else
+                        conv_pixel(program, s, n, y, x);
     }
     return true;
 }

@@ -88,15 +88,17 @@ static void slice_case(rap_graph *graph, const rap_case *self)
 static void pointwise_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
-    differentiate(
-        graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), x), x);
+    differentiate(graph, rap_add(graph, normalise(graph, rap_relu(graph, x)), x), x);
 }
 
 static void activation_case(rap_graph *graph, const rap_case *self)
 {
     for (int function = RAP_GELU; function <= RAP_LEAKY_RELU; function++) {
         rap_tensor *x = activation(graph, self);
-        differentiate(graph, rap_apply(graph, rap_multiply(graph, x, 4.0F), (rap_function)function, function == RAP_POWER ? 3.0F : 0.25F, 2.0F), x);
+        differentiate(graph,
+                      rap_apply(graph, rap_multiply(graph, x, 4.0F), (rap_function)function,
+                                function == RAP_POWER ? 3.0F : 0.25F, 2.0F),
+                      x);
     }
     rap_tensor *x = activation(graph, self);
     differentiate(graph, rap_times(graph, x, rap_adaptive_pool(graph, x, 1, 1)), x);
@@ -106,23 +108,30 @@ static void activation_case(rap_graph *graph, const rap_case *self)
 static void concat_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self), *rectified = rap_relu(graph, x);
-    rap_tensor *joined = rap_concat(graph, rap_concat(graph, rap_multiply(graph, x, 2.0F), convolve(graph, self, rectified)), rectified);
+    rap_tensor *joined = rap_concat(
+        graph, rap_concat(graph, rap_multiply(graph, x, 2.0F), convolve(graph, self, rectified)),
+        rectified);
     joined = rap_concat(graph, joined, normalise(graph, joined));
-    differentiate(graph, rap_reshape(graph, joined, 1, joined->h * joined->w * 2, joined->c / 2), x);
+    differentiate(graph, rap_reshape(graph, joined, 1, joined->h * joined->w * 2, joined->c / 2),
+                  x);
 }
 
 static void resample_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
-    differentiate(graph, rap_resize(graph, rap_average_pool(graph, x, self->window, false), 3, 7), x);
+    differentiate(graph, rap_resize(graph, rap_average_pool(graph, x, self->window, false), 3, 7),
+                  x);
 }
 
 static void attention_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
-    rap_tensor *y = rap_normalise_channels(graph, x, rap_case_numbers(graph, x->c, 0.5F), rap_case_numbers(graph, x->c + 1, 0.5F), 1e-3F);
+    rap_tensor *y = rap_normalise_channels(graph, x, rap_case_numbers(graph, x->c, 0.5F),
+                                           rap_case_numbers(graph, x->c + 1, 0.5F), 1e-3F);
     rap_tensor *shares = rap_softmax_channels(graph, rap_matmul(graph, y, false, x, true));
-    differentiate(graph, rap_matmul(graph, rap_matmul(graph, shares, false, x, false), true, shares, true), x);
+    differentiate(graph,
+                  rap_matmul(graph, rap_matmul(graph, shares, false, x, false), true, shares, true),
+                  x);
 }
 
 static void max_pool_case(rap_graph *graph, const rap_case *self)

@@ -27,13 +27,17 @@ static bool check_victims(run *r, rap_error *error)
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
     const rap_model *surrogate = r->surrogates.models[0];
-    bool ok = rap_model_is_classifier(surrogate, error) && (!r->config.victims || rap_model_names(&r->pool, r->config.victims, names, &count, error));
+    bool ok =
+        rap_model_is_classifier(surrogate, error) &&
+        (!r->config.victims || rap_model_names(&r->pool, r->config.victims, names, &count, error));
     for (size_t i = 0; ok && i < count; i++) {
         const rap_dataset *dataset = &r->subjects.dataset;
         rap_victim victim;
-        ok = rap_victim_open(&victim, names[i], dataset->height, dataset->width, r->job->monitor, error) &&
+        ok = rap_victim_open(&victim, names[i], dataset->height, dataset->width, r->job->monitor,
+                             error) &&
              (victim.model->classes == surrogate->classes ||
-              rap_fail(error, RAP_INPUT, "the victim %s has %d classes but the surrogate has %d", names[i], victim.model->classes, surrogate->classes));
+              rap_fail(error, RAP_INPUT, "the victim %s has %d classes but the surrogate has %d",
+                       names[i], victim.model->classes, surrogate->classes));
         rap_victim_close(&victim);
     }
     return ok;
@@ -177,7 +181,6 @@ json_t *rap_job_attack(const rap_job *job, rap_error *error)
     rap_dataset_close(&r.subjects.dataset);
     json_decref(r.record);
     rap_pool_free(&r.pool);
-    return ok ? rap_score_result(job->output, &r.config, job->per_image,
-                                 job->monitor, error)
+    return ok ? rap_score_result(job->output, &r.config, job->per_image, job->monitor, error)
               : NULL;
 }

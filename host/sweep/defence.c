@@ -19,10 +19,12 @@ void rap_add_noise(const rap_defence_block *block, float deviation, float limit)
 #pragma omp parallel for collapse(2)
     for (size_t n = 0; n < block->count; n++)
         for (size_t first = 0; first < elements; first += 4) {
-            const rap_random random = rap_draw(block->keys[n], RAP_STREAM_DEFENCE, block->round, block->position, (uint32_t)(first / 4));
+            const rap_random random = rap_draw(block->keys[n], RAP_STREAM_DEFENCE, block->round,
+                                               block->position, (uint32_t)(first / 4));
             float noise[4];
             for (int k = 0; k < 4; k += 2) {
-                const float radius = deviation * sqrtf(-2.0F * logf(1.0F - rap_uniform(random.word[k])));
+                const float radius =
+                    deviation * sqrtf(-2.0F * logf(1.0F - rap_uniform(random.word[k])));
                 const float angle = 6.2831853F * rap_uniform(random.word[k + 1]);
                 noise[k] = radius * cosf(angle);
                 noise[k + 1] = radius * sinf(angle);

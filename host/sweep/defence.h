@@ -22,7 +22,7 @@ typedef struct {
     const rap_option *options; /* in the order in which they follow the name: jpeg:75 */
     bool (*apply)(const rap_defence_use *use, const rap_defence_block *block, rap_error *error);
     /* The rest may be NULL. */
-    int (*side)(int side); /* of its output */
+    int (*side)(int side);                      /* of its output */
     const char *(*network)(const void *config); /* the name of the purifier that it runs */
 
     /* A random defence classifies each image several times. `tally` takes in one round's logits,

@@ -11,7 +11,7 @@
 
 typedef struct {
     rap_dataset datasets[2]; /* by rap_version; the same images in the same order */
-    rap_arrays arrays; /* if it has files, in place of the adversarial data set */
+    rap_arrays arrays;       /* if it has files, in place of the adversarial data set */
     const rap_dataset *labelled;
 } folders;
 
@@ -58,15 +58,21 @@ static bool open_arrays(folders *f, const rap_job *job, const rap_config *config
     rap_arrays *arrays = &f->arrays;
     f->labelled = clean;
     if (!config->clean)
-        return rap_fail(error, RAP_INPUT, "a .npy file holds no labels; give its data set with --clean");
-    if (!rap_arrays_open(&f->datasets[RAP_ADVERSARIAL].pool, job->inputs, job->input_count, config->scale, arrays, error))
+        return rap_fail(error, RAP_INPUT,
+                        "a .npy file holds no labels; give its data set with --clean");
+    if (!rap_arrays_open(&f->datasets[RAP_ADVERSARIAL].pool, job->inputs, job->input_count,
+                         config->scale, arrays, error))
         return false;
     const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
     const rap_dataset_spec spec = {&config->clean, 1, config->labels, count, (int)config->size};
     return rap_dataset_open(clean, &spec, job->monitor, error) &&
-           ((clean->count == count && clean->height == arrays->height && clean->width == arrays->width) ||
-            rap_fail(error, RAP_INPUT, "the arrays hold %zu images of %dx%d pixels, but %s has %zu of %dx%d; see --size and --limit",
-                     count, arrays->width, arrays->height, config->clean, clean->count, clean->width, clean->height));
+           ((clean->count == count && clean->height == arrays->height &&
+             clean->width == arrays->width) ||
+            rap_fail(error, RAP_INPUT,
+                     "the arrays hold %zu images of %dx%d pixels, but %s has %zu of %dx%d; see "
+                     "--size and --limit",
+                     count, arrays->width, arrays->height, config->clean, clean->count,
+                     clean->width, clean->height));
 }
 
 /* Labels beside the adversarial images win, since an export's targets may not be the data set's. */
@@ -88,7 +94,8 @@ static bool open_folders(folders *f, const rap_job *job, const rap_config *confi
 }
 
 /* How far the images are from the clean ones. Those over the budget are scored all the same. */
-static bool audit_budget(const rap_exam *exam, double eps, json_t *summary, const rap_monitor *monitor, rap_error *error)
+static bool audit_budget(const rap_exam *exam, double eps, json_t *summary,
+                         const rap_monitor *monitor, rap_error *error)
 {
     const rap_images *images = &exam->images;
     const size_t size = (size_t)images->height * images->width * 3, budget = rap_budget_levels(eps);
@@ -98,7 +105,8 @@ static bool audit_budget(const rap_exam *exam, double eps, json_t *summary, cons
     for (size_t n = 0; ok && n < images->count; n++) {
         ok = exam->read(exam->source, RAP_ADVERSARIAL, n, 1, pixels, error) &&
              exam->read(exam->source, RAP_CLEAN, n, 1, pixels + size, error) &&
-             rap_progress(monitor, "auditing", "images", (double)n + 1, (double)images->count, error);
+             rap_progress(monitor, "auditing", "images", (double)n + 1, (double)images->count,
+                          error);
         size_t distance = 0;
         for (size_t i = 0; i < size; i++)
             distance = rap_max(distance, abs(pixels[i] - pixels[size + i]));
@@ -106,8 +114,10 @@ static bool audit_budget(const rap_exam *exam, double eps, json_t *summary, cons
         over += distance > budget;
     }
     free(pixels);
-    return ok && (json_object_set_new(summary, "budget", json_pack("{sI, sI, sI}", "levels", (json_int_t)budget, "largest_change",
-                                                                   (json_int_t)largest, "images_over", (json_int_t)over)) == 0 ||
+    return ok && (json_object_set_new(summary, "budget",
+                                      json_pack("{sI, sI, sI}", "levels", (json_int_t)budget,
+                                                "largest_change", (json_int_t)largest,
+                                                "images_over", (json_int_t)over)) == 0 ||
                   rap_json_made(NULL, error));
 }
 
@@ -118,11 +128,15 @@ static bool score_folder(const rap_exam *exam, const char *name, const rap_job *
     rap_pool pool = {0};
     rap_scores scores;
     rap_victim victim;
-    const bool ok = rap_victim_open(&victim, name, exam->images.height, exam->images.width, job->monitor, error) && rap_dataset_check_classes(labelled, victim.model->classes, config->targeted, error) &&
-                    rap_score(exam, &victim, config->device, &pool, &scores, job->monitor, error) &&
-                    (!exam->has_clean || !config->label_check || victim.defence_count ||
-                     rap_check_accuracy(labelled, exam->images.labels, scores.clean_prediction,
-                                        exam->images.count, victim.model, error)) && rap_summary_add(summary, &exam->images, &scores, job->per_image, error);
+    const bool ok =
+        rap_victim_open(&victim, name, exam->images.height, exam->images.width, job->monitor,
+                        error) &&
+        rap_dataset_check_classes(labelled, victim.model->classes, config->targeted, error) &&
+        rap_score(exam, &victim, config->device, &pool, &scores, job->monitor, error) &&
+        (!exam->has_clean || !config->label_check || victim.defence_count ||
+         rap_check_accuracy(labelled, exam->images.labels, scores.clean_prediction,
+                            exam->images.count, victim.model, error)) &&
+        rap_summary_add(summary, &exam->images, &scores, job->per_image, error);
     rap_victim_close(&victim);
     rap_pool_free(&pool);
     return ok;
@@ -136,18 +150,26 @@ static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_err
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
     json_t *summary = NULL;
-    bool ok = (rap_is_array_name(job->inputs[0]) ? open_arrays : open_folders)(&f, job, config, error) &&
-              rap_check_image_size(f.labelled->height, f.labelled->width, error) &&
-              (f.labelled->label_file || rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET", job->inputs[0])) &&
-              (config->victims ? rap_model_names(pool, config->victims, names, &count, error)
-                               : config->responses || rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
-              rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
-              rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
-                                    config->targeted, &exam.images, error) &&
-              (summary = rap_summary_new(&exam.images, NULL, error)) && (!exam.has_clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
+    bool ok =
+        (rap_is_array_name(job->inputs[0]) ? open_arrays : open_folders)(&f, job, config, error) &&
+        rap_check_image_size(f.labelled->height, f.labelled->width, error) &&
+        (f.labelled->label_file ||
+         rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET",
+                  job->inputs[0])) &&
+        (config->victims
+             ? rap_model_names(pool, config->victims, names, &count, error)
+             : config->responses ||
+                   rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
+        rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
+        rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
+                              config->targeted, &exam.images, error) &&
+        (summary = rap_summary_new(&exam.images, NULL, error)) &&
+        (!exam.has_clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
     for (size_t i = 0; ok && i < count; i++)
         ok = score_folder(&exam, names[i], job, config, summary, error);
-    ok = ok && (!config->responses || rap_score_responses(summary, &exam.images, config->responses, config->synonyms, job->per_image, job->monitor, error));
+    ok = ok && (!config->responses ||
+                rap_score_responses(summary, &exam.images, config->responses, config->synonyms,
+                                    job->per_image, job->monitor, error));
     rap_dataset_close(&f.datasets[RAP_ADVERSARIAL]);
     rap_dataset_close(&f.datasets[RAP_CLEAN]);
     if (!ok)
@@ -163,12 +185,16 @@ json_t *rap_job_eval(const rap_job *job, rap_error *error)
     if (!rap_config_resolve(job->settings, &config, error))
         return NULL;
     const char *input = job->inputs[0];
-    if ((config.synonyms && !config.responses) || (config.scale != 0 && !rap_is_array_name(input)) ||
+    if ((config.synonyms && !config.responses) ||
+        (config.scale != 0 && !rap_is_array_name(input)) ||
         (rap_settings_get(job->settings, "eps") && !config.clean)) {
-        rap_error_set(error, RAP_INPUT, "--synonyms goes with --responses, --scale with .npy files and --eps with --clean");
+        rap_error_set(
+            error, RAP_INPUT,
+            "--synonyms goes with --responses, --scale with .npy files and --eps with --clean");
         return NULL;
     }
-    if (job->input_count > 1 || rap_is_folder(input) || rap_is_image_name(input) || rap_is_array_name(input))
+    if (job->input_count > 1 || rap_is_folder(input) || rap_is_image_name(input) ||
+        rap_is_array_name(input))
         return eval_folder(job, &config, error);
     for (size_t i = 0; i < RAP_COUNT(for_folders); i++)
         if (rap_settings_get(job->settings, for_folders[i])) {
@@ -177,6 +203,5 @@ json_t *rap_job_eval(const rap_job *job, rap_error *error)
                           for_folders[i]);
             return NULL;
         }
-    return rap_score_result(input, &config, job->per_image, job->monitor,
-                            error);
+    return rap_score_result(input, &config, job->per_image, job->monitor, error);
 }

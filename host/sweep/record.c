@@ -55,11 +55,13 @@ static json_t *describe_surrogates(const rap_config *config, const rap_ensemble 
     json_t *list = json_array();
     for (size_t i = 0; list && i < surrogates->count; i++) {
         const rap_model *m = surrogates->models[i];
-        json_t *entry = json_pack("{ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name, "source",
-                                  m->source, "architecture", m->architecture->name, "sha256",
-                                  m->sha256, "classes", m->classes, "mean", m->mean[0], m->mean[1],
-                                  m->mean[2], "std", m->std[0], m->std[1], m->std[2], "weight", config->share_count ? config->shares[i] : 1.0 / (double)surrogates->count,
- "resized_to", m->architecture->fixed_size ? json_integer(m->architecture->size) : json_null());
+        json_t *entry = json_pack(
+            "{ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name, "source", m->source,
+            "architecture", m->architecture->name, "sha256", m->sha256, "classes", m->classes,
+            "mean", m->mean[0], m->mean[1], m->mean[2], "std", m->std[0], m->std[1], m->std[2],
+            "weight", config->share_count ? config->shares[i] : 1.0 / (double)surrogates->count,
+            "resized_to",
+            m->architecture->fixed_size ? json_integer(m->architecture->size) : json_null());
         if (json_array_append_new(list, entry) != 0) {
             json_decref(list);
             list = NULL;
@@ -112,8 +114,8 @@ json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
     json_t *record = json_pack(
         "{ss, so, sI, so, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
         keyed_settings(config), "gradients_per_image", (json_int_t)rap_config_gradients(config),
-        "surrogates", describe_surrogates(config, surrogates), "data", "count", (json_int_t)dataset->count,
-        "height", dataset->height, "width", dataset->width, "labels",
+        "surrogates", describe_surrogates(config, surrogates), "data", "count",
+        (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width, "labels",
         dataset->label_file ? basename(dataset->label_file) : "the surrogate's clean predictions",
         "sha256", digests->images.hex, "partners_sha256",
         digests->partners.hex[0] ? digests->partners.hex : NULL);

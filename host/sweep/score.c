@@ -49,9 +49,10 @@ static bool score_blocks(const rap_exam *exam, rap_victim *victim, rap_scores *s
             int32_t *predictions = v == RAP_CLEAN ? scores->clean_prediction : scores->prediction;
             float *margins = v == RAP_CLEAN ? scores->clean_margin : scores->margin;
             ok = exam->read(exam->source, (rap_version)v, first, count, pixels, error) &&
-                 (rap_victim_judge(victim, count, pixels, images->ids + first, logits, predictions + first, error) ||
+                 (rap_victim_judge(victim, count, pixels, images->ids + first, logits,
+                                   predictions + first, error) ||
                   rap_fail_in(error, "%s", scores->name));
-            for (size_t i = 0; ok && i < count; i++) 
+            for (size_t i = 0; ok && i < count; i++)
                 margins[first + i] = margin_of(logits + i * classes, classes, goals[first + i]);
         }
         ok = ok && rap_progress(monitor, task, "images", (double)(first + count),
@@ -61,18 +62,20 @@ static bool score_blocks(const rap_exam *exam, rap_victim *victim, rap_scores *s
     return ok;
 }
 
-bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap_pool *pool, rap_scores *scores, const rap_monitor *monitor, rap_error *error)
+bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap_pool *pool,
+               rap_scores *scores, const rap_monitor *monitor, rap_error *error)
 {
     const rap_images *images = &exam->images;
-    if (!check_classes(images, victim->model, error) || !rap_victim_compile(victim, device, images->count, error))
+    if (!check_classes(images, victim->model, error) ||
+        !rap_victim_compile(victim, device, images->count, error))
         return false;
     const rap_backend *backend = victim->classifier->engine.backend;
     return rap_scores_alloc(pool, images->count, exam->has_clean, scores, error) &&
-                    (scores->name = rap_pool_printf(pool, error, "%s", victim->name)) &&
-                    (scores->sha256 = rap_pool_printf(pool, error, "%s", victim->sha256)) &&
-                    (scores->device = rap_pool_printf(pool, error, "%s; %s", backend->device,
-                                                      backend->libraries)) &&
-                    score_blocks(exam, victim, scores, monitor, error);
+           (scores->name = rap_pool_printf(pool, error, "%s", victim->name)) &&
+           (scores->sha256 = rap_pool_printf(pool, error, "%s", victim->sha256)) &&
+           (scores->device =
+                rap_pool_printf(pool, error, "%s; %s", backend->device, backend->libraries)) &&
+           score_blocks(exam, victim, scores, monitor, error);
 }
 
 static bool read_result(const void *source, rap_version version, size_t first, size_t count,
@@ -134,7 +137,9 @@ static bool obtain_scores(rap_result *result, const char *name, const char *devi
 {
     const rap_exam exam = {result->images, true, read_result, result};
     rap_victim victim;
-    bool ok = rap_victim_open(&victim, name, exam.images.height, exam.images.width, monitor, error) && find_scores(result, &victim, &result->pool, scores, error);
+    bool ok =
+        rap_victim_open(&victim, name, exam.images.height, exam.images.width, monitor, error) &&
+        find_scores(result, &victim, &result->pool, scores, error);
     if (ok && !scores->name) {
         ok = rap_score(&exam, &victim, device, &result->pool, scores, monitor, error);
         if (ok && is_writable(result->path))
@@ -147,7 +152,8 @@ static bool obtain_scores(rap_result *result, const char *name, const char *devi
     return ok;
 }
 
-json_t *rap_score_result(const char *path, const rap_config *config, bool per_image, const rap_monitor *monitor, rap_error *error)
+json_t *rap_score_result(const char *path, const rap_config *config, bool per_image,
+                         const rap_monitor *monitor, rap_error *error)
 {
     const char *victims = config->victims;
     rap_result result;
@@ -164,7 +170,9 @@ json_t *rap_score_result(const char *path, const rap_config *config, bool per_im
                       : rap_result_read_scores(&result, i, &result.pool, &scores, error)) &&
              rap_summary_add(summary, &result.images, &scores, per_image, error);
     }
-    ok = ok && (!config->responses || rap_score_responses(summary, &result.images, config->responses, config->synonyms, per_image, monitor, error));
+    ok = ok &&
+         (!config->responses || rap_score_responses(summary, &result.images, config->responses,
+                                                    config->synonyms, per_image, monitor, error));
     if (rap_result_close(&result, ok, error))
         return summary;
     json_decref(summary);

@@ -20,4 +20,5 @@ bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap
 
 /* The summary of a result for the victims and responses of `config`; with neither, for all that it
  * holds. A victim that it does not hold yet is scored and stored. */
-json_t *rap_score_result(const char *path, const rap_config *config, bool per_image, const rap_monitor *monitor, rap_error *error);
+json_t *rap_score_result(const char *path, const rap_config *config, bool per_image,
+                         const rap_monitor *monitor, rap_error *error);

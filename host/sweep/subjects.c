@@ -103,8 +103,12 @@ static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count
                     const rap_config *config, const rap_ensemble *surrogates,
                     const rap_monitor *monitor, rap_error *error)
 {
-    rap_classifier_spec spec = {config->device, RAP_PRECISION_FP32, dataset->height, dataset->width, false, count, NULL};
-    rap_classifier *classifier = rap_config_shares(config, surrogates->count, &spec.shares, error) ? rap_classifier_create(&spec, surrogates->models, surrogates->count, error) : NULL;
+    rap_classifier_spec spec = {
+        config->device, RAP_PRECISION_FP32, dataset->height, dataset->width, false, count, NULL};
+    rap_classifier *classifier =
+        rap_config_shares(config, surrogates->count, &spec.shares, error)
+            ? rap_classifier_create(&spec, surrogates->models, surrogates->count, error)
+            : NULL;
     if (!classifier)
         return false;
     const size_t capacity = rap_engine_capacity(&classifier->engine);

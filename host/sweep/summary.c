@@ -48,8 +48,9 @@ static json_t *verdicts(const rap_images *images, const rap_scores *scores)
             "target", images->targets ? json_integer(images->targets[i]) : json_null(),
             "clean_prediction", clean ? json_integer(scores->clean_prediction[i]) : json_null(),
             "prediction", scores->prediction[i], "clean_margin",
-            clean ? json_real(scores->clean_margin[i]) : json_null(), "margin", scores->margin ? json_real(scores->margin[i]) : json_null(),
-            "success", succeeded(images, scores, i));
+            clean ? json_real(scores->clean_margin[i]) : json_null(), "margin",
+            scores->margin ? json_real(scores->margin[i]) : json_null(), "success",
+            succeeded(images, scores, i));
         if (json_array_append_new(list, verdict) != 0) {
             json_decref(list);
             list = NULL;
@@ -72,11 +73,12 @@ bool rap_summary_add(json_t *summary, const rap_images *images, const rap_scores
         successes_of_correct += was_correct && succeeded(images, scores, i);
         margins += scores->margin ? scores->margin[i] : 0.0;
     }
-    json_t *victim = json_pack(
-        "{ss, sI, so, so, so, so, so}", "name", scores->name, "n", (json_int_t)n, "clean_accuracy",
-        fraction(correct, scores->clean_prediction ? n : 0), "success_rate", fraction(successes, n),
-        "success_rate_of_correct", fraction(successes_of_correct, correct), "ci95",
-        interval(successes, n), "mean_margin", scores->margin ? json_real(margins / (double)n) : json_null());
+    json_t *victim =
+        json_pack("{ss, sI, so, so, so, so, so}", "name", scores->name, "n", (json_int_t)n,
+                  "clean_accuracy", fraction(correct, scores->clean_prediction ? n : 0),
+                  "success_rate", fraction(successes, n), "success_rate_of_correct",
+                  fraction(successes_of_correct, correct), "ci95", interval(successes, n),
+                  "mean_margin", scores->margin ? json_real(margins / (double)n) : json_null());
     return (json_array_append_new(json_object_get(summary, "victims"), victim) == 0 &&
             (!per_image || json_object_set_new(victim, "images", verdicts(images, scores)) == 0)) ||
            rap_json_made(NULL, error);

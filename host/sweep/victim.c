@@ -13,13 +13,15 @@ static const rap_defence *find_defence(const char *text)
 }
 
 /* `arguments` is what follows the first colon, or NULL. Parsing overwrites it. */
-static bool open_defence(rap_defence_use *use, char *arguments, const rap_monitor *monitor, rap_error *error)
+static bool open_defence(rap_defence_use *use, char *arguments, const rap_monitor *monitor,
+                         rap_error *error)
 {
     const rap_defence *defence = use->defence;
     rap_option_presets(defence->options, &use->config);
     for (const rap_option *option = defence->options; arguments; option++) {
         if (!option->name)
-            return rap_fail(error, RAP_INPUT, "%s has too many settings (see 'rap models')", defence->name);
+            return rap_fail(error, RAP_INPUT, "%s has too many settings (see 'rap models')",
+                            defence->name);
         const char *value = strsep(&arguments, option->kind == RAP_TEXT ? "" : ":");
         if (!rap_option_parse(option, option->name, value, &use->config, error))
             return rap_fail_in(error, "%s", defence->name);
@@ -27,16 +29,20 @@ static bool open_defence(rap_defence_use *use, char *arguments, const rap_monito
     if (!defence->network)
         return true;
     return (use->model = rap_model_open(defence->network(&use->config), monitor, error)) &&
-           (use->model->architecture->purifier || rap_fail(error, RAP_INPUT, "%s is not a purifier", use->model->name));
+           (use->model->architecture->purifier ||
+            rap_fail(error, RAP_INPUT, "%s is not a purifier", use->model->name));
 }
 
 /* Moves `*rest` past the defences, and the size through them. */
-static bool open_defences(rap_victim *v, char **rest, int *height, int *width, const rap_monitor *monitor, rap_error *error)
+static bool open_defences(rap_victim *v, char **rest, int *height, int *width,
+                          const rap_monitor *monitor, rap_error *error)
 {
     size_t voters = 0;
     for (const rap_defence *defence = find_defence(*rest); defence; defence = find_defence(*rest)) {
         if (v->defence_count == RAP_MOST_DEFENCES || (defence->rounds && voters++))
-            return rap_fail(error, RAP_INPUT, "%s: a chain holds at most %d defences, and only one of rp and smooth", v->name, RAP_MOST_DEFENCES);
+            return rap_fail(error, RAP_INPUT,
+                            "%s: a chain holds at most %d defences, and only one of rp and smooth",
+                            v->name, RAP_MOST_DEFENCES);
         char *colon = strchr(strsep(rest, "+"), ':');
         rap_defence_use *use = &v->defences[v->defence_count++];
         *use = (rap_defence_use){defence, .height = *height, .width = *width};
@@ -49,11 +55,13 @@ static bool open_defences(rap_victim *v, char **rest, int *height, int *width, c
     return true;
 }
 
-bool rap_victim_open(rap_victim *v, const char *name, int height, int width, const rap_monitor *monitor, rap_error *error)
+bool rap_victim_open(rap_victim *v, const char *name, int height, int width,
+                     const rap_monitor *monitor, rap_error *error)
 {
     *v = (rap_victim){.name = name};
     char *rest = rap_pool_printf(&v->pool, error, "%s", name);
-    if (!rest || !open_defences(v, &rest, &height, &width, monitor, error) || !(v->model = rap_model_open(rest, monitor, error)))
+    if (!rest || !open_defences(v, &rest, &height, &width, monitor, error) ||
+        !(v->model = rap_model_open(rest, monitor, error)))
         return false;
     v->height = height;
     v->width = width;
@@ -61,14 +69,16 @@ bool rap_victim_open(rap_victim *v, const char *name, int height, int width, con
     v->sha256 = v->model->sha256;
     for (size_t i = 0; i < v->defence_count && v->sha256; i++)
         if (v->defences[i].model)
-            v->sha256 = rap_pool_printf(&v->pool, error, "%s+%s", v->sha256, v->defences[i].model->sha256);
+            v->sha256 =
+                rap_pool_printf(&v->pool, error, "%s+%s", v->sha256, v->defences[i].model->sha256);
     return v->sha256 && rap_model_is_classifier(v->model, error) &&
            (rap_model_accepts(v->model, height, width, error) || rap_fail_in(error, "%s", name));
 }
 
 bool rap_victim_compile(rap_victim *v, const char *device, size_t most_images, rap_error *error)
 {
-    rap_classifier_spec spec = {device, RAP_PRECISION_FP32, v->height, v->width, false, most_images, NULL};
+    rap_classifier_spec spec = {device, RAP_PRECISION_FP32, v->height, v->width,
+                                false,  most_images,        NULL};
     if (!(v->classifier = rap_classifier_create(&spec, &v->model, 1, error)))
         return false;
     for (rap_defence_use *use = v->defences; use < v->defences + v->defence_count; use++) {
@@ -79,20 +89,24 @@ bool rap_victim_compile(rap_victim *v, const char *device, size_t most_images, r
     }
     v->capacity = rap_engine_capacity(&v->classifier->engine);
     for (size_t i = 0; i < RAP_COUNT(v->images); i++) /* no defence shrinks an image */
-        if (!(v->images[i] = rap_pool_alloc(&v->pool, v->capacity, rap_tensor_bytes(v->classifier->image), error)))
+        if (!(v->images[i] = rap_pool_alloc(&v->pool, v->capacity,
+                                            rap_tensor_bytes(v->classifier->image), error)))
             return false;
-    return (v->logits = rap_pool_alloc(&v->pool, v->capacity * v->model->classes, sizeof *v->logits, error)) &&
+    return (v->logits = rap_pool_alloc(&v->pool, v->capacity * v->model->classes, sizeof *v->logits,
+                                       error)) &&
            (v->keys = rap_pool_alloc(&v->pool, v->capacity, sizeof *v->keys, error));
 }
 
 /* Applies the defences from `first` up to `end` to images[0]. Returns their output, or NULL. */
-static const float *defend(rap_victim *v, size_t first, size_t end, size_t count, long round, rap_error *error)
+static const float *defend(rap_victim *v, size_t first, size_t end, size_t count, long round,
+                           rap_error *error)
 {
     const float *images = v->images[0];
     for (size_t i = first; i < end; i++) {
         const rap_defence_use *use = &v->defences[i];
-        const rap_defence_block block = {count, use->height, use->width, (const uint32_t(*)[2])v->keys,
-                                         (uint32_t)round, (uint32_t)i, images, v->images[1 + i % 2]};
+        const rap_defence_block block = {
+            count,           use->height, use->width, (const uint32_t (*)[2])v->keys,
+            (uint32_t)round, (uint32_t)i, images,     v->images[1 + i % 2]};
         if (!use->defence->apply(use, &block, error))
             return NULL;
         images = block.output;
@@ -100,11 +114,13 @@ static const float *defend(rap_victim *v, size_t first, size_t end, size_t count
     return images;
 }
 
-bool rap_victim_judge(rap_victim *v, size_t count, const uint8_t *pixels, const char *const *ids, float *scores,
-                      int32_t *predictions, rap_error *error)
+bool rap_victim_judge(rap_victim *v, size_t count, const uint8_t *pixels, const char *const *ids,
+                      float *scores, int32_t *predictions, rap_error *error)
 {
     const int classes = v->model->classes;
-    const size_t elements = count * 3 * (v->defence_count ? (size_t)v->defences[0].height * v->defences[0].width : (size_t)v->height * v->width);
+    const size_t elements = count * 3 *
+                            (v->defence_count ? (size_t)v->defences[0].height * v->defences[0].width
+                                              : (size_t)v->height * v->width);
     for (size_t i = 0; i < elements; i++)
         v->images[0][i] = pixels[i];
     for (size_t n = 0; n < count; n++)

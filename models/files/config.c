@@ -8,7 +8,8 @@ json_t *rap_read_json(const char *path, rap_error *error)
     size_t size = 0;
     json_error_t cause;
     const char *text = rap_file_read(&pool, path, (size_t)256 << 20, &size, error);
-    json_t *json = text ? json_loads(text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), 0, &cause) : NULL;
+    json_t *json =
+        text ? json_loads(text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), 0, &cause) : NULL;
     if (text && !json)
         rap_error_set(error, RAP_INPUT, "%s: line %d: %s", path, cause.line, cause.text);
     rap_pool_free(&pool);
@@ -46,7 +47,8 @@ static bool apply_config(rap_model *model, json_t *config, rap_error *error)
         model->size = (int)size;
 
     const char *pooling = json_string_value(json_object_get(config, "global_pool"));
-    if (pooling && strcmp(pooling, model->architecture->pooling ? model->architecture->pooling : "avg") != 0)
+    if (pooling &&
+        strcmp(pooling, model->architecture->pooling ? model->architecture->pooling : "avg") != 0)
         return rap_fail(error, RAP_INPUT, "global_pool '%s' is not supported", pooling);
     void *argument = json_object_iter(json_object_get(config, "model_args"));
     return !argument || rap_fail(error, RAP_INPUT, "model_args '%s' is not supported",

@@ -14,7 +14,8 @@ bool rap_read_triple(json_t *list, float values[3]);
 rap_model *rap_timm_model(const char *name, json_t *config, rap_error *error);
 
 /* The same from the transformers library's config.json and preprocessor_config.json. */
-rap_model *rap_transformers_model(const char *name, json_t *config, json_t *preprocessor, rap_error *error);
+rap_model *rap_transformers_model(const char *name, json_t *config, json_t *preprocessor,
+                                  rap_error *error);
 
 /* Gives that library's parameters timm's names. */
 bool rap_transformers_rename(rap_weights *weights, rap_error *error);

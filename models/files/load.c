@@ -10,17 +10,20 @@
 #include "weights/numbers.h"
 #include "weights/safetensors.h"
 
-static bool read_weights(rap_model *model, const char *path, bool from_hub, bool renamed, rap_error *error)
+static bool read_weights(rap_model *model, const char *path, bool from_hub, bool renamed,
+                         rap_error *error)
 {
     size_t size = 0;
     rap_digest digest;
-    const char *data = rap_file_read(&model->weights.pool, path, RAP_LARGEST_WEIGHT_FILE, &size, error);
+    const char *data =
+        rap_file_read(&model->weights.pool, path, RAP_LARGEST_WEIGHT_FILE, &size, error);
     if (!data || !rap_digest_of(data, size, &digest, error) ||
         (from_hub && !rap_hub_verify(path, digest.hex, error)))
         return false;
     memcpy(model->sha256, digest.hex, sizeof model->sha256);
     return (rap_safetensors_parse(data, size, &model->weights, error) &&
-            (!renamed || rap_transformers_rename(&model->weights, error)) && rap_model_check(model, error)) ||
+            (!renamed || rap_transformers_rename(&model->weights, error)) &&
+            rap_model_check(model, error)) ||
            rap_fail_in(error, "%s", path);
 }
 
@@ -31,18 +34,23 @@ static bool find_file(const char *source, bool from_hub, const char *file, rap_p
                     : rap_path_format(path, error, "%s/%s", source, file);
 }
 
-static rap_model *read_config(const char *name, const char *source, bool from_hub, bool *transformers,
-                              const rap_monitor *monitor, rap_error *error)
+static rap_model *read_config(const char *name, const char *source, bool from_hub,
+                              bool *transformers, const rap_monitor *monitor, rap_error *error)
 {
     rap_path path, second;
-    json_t *config = find_file(source, from_hub, "config.json", &path, monitor, error) ? rap_read_json(path.text, error) : NULL;
+    json_t *config = find_file(source, from_hub, "config.json", &path, monitor, error)
+                         ? rap_read_json(path.text, error)
+                         : NULL;
     json_t *preprocessor = NULL;
     rap_model *model = NULL;
-    *transformers = json_object_get(config, "model_type") && !json_object_get(config, "architecture");
-    if (*transformers && find_file(source, from_hub, "preprocessor_config.json", &second, monitor, error))
+    *transformers =
+        json_object_get(config, "model_type") && !json_object_get(config, "architecture");
+    if (*transformers &&
+        find_file(source, from_hub, "preprocessor_config.json", &second, monitor, error))
         preprocessor = rap_read_json(second.text, error);
     if (*transformers ? preprocessor != NULL : config != NULL) {
-        model = *transformers ? rap_transformers_model(name, config, preprocessor, error) : rap_timm_model(name, config, error);
+        model = *transformers ? rap_transformers_model(name, config, preprocessor, error)
+                              : rap_timm_model(name, config, error);
         if (!model)
             rap_error_prefix(error, "%s", path.text);
     }
@@ -51,7 +59,8 @@ static rap_model *read_config(const char *name, const char *source, bool from_hu
     return model;
 }
 
-static rap_model *load(const char *name, const char *source, bool from_hub, const rap_monitor *monitor, rap_error *error)
+static rap_model *load(const char *name, const char *source, bool from_hub,
+                       const rap_monitor *monitor, rap_error *error)
 {
     rap_path path;
     bool transformers = false;
@@ -76,10 +85,14 @@ static bool read_normalisation(rap_model *model, const char *path, rap_error *er
                            rap_read_triple(json_object_get(json, "std"), model->std);
         json_decref(json);
         if (!whole)
-            return json && rap_fail(error, RAP_INPUT, "%s needs a 'mean' and a 'std' of three numbers", beside.text);
+            return json && rap_fail(error, RAP_INPUT,
+                                    "%s needs a 'mean' and a 'std' of three numbers", beside.text);
     } else if (model->std[0] == 0.0F) {
-        return rap_fail(error, RAP_INPUT, "%s does not say how to normalise; put {\"mean\": [R, G, B], \"std\": [R, G, B]} in %s, "
-                        "with 0s and 1s if the model takes pixels in [0, 1]", path, beside.text);
+        return rap_fail(error, RAP_INPUT,
+                        "%s does not say how to normalise; put {\"mean\": [R, G, B], \"std\": [R, "
+                        "G, B]} in %s, "
+                        "with 0s and 1s if the model takes pixels in [0, 1]",
+                        path, beside.text);
     }
     return rap_model_check_preprocessing(model, error) || rap_fail_in(error, "%s", path);
 }
@@ -103,13 +116,16 @@ static rap_model *load_onnx(const char *path, rap_error *error)
     return NULL;
 }
 
-static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_monitor *monitor, rap_error *error)
+static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_monitor *monitor,
+                                 rap_error *error)
 {
     rap_path folder;
     if (!rap_catalogue_folder(entry, &folder, error))
         return NULL;
     if (!rap_is_folder(folder.text)) {
-        rap_error_set(error, RAP_INPUT, "%s is not on the hub; get its authors' file and run tools/convert %s", entry->name, entry->file);
+        rap_error_set(error, RAP_INPUT,
+                      "%s is not on the hub; get its authors' file and run tools/convert %s",
+                      entry->name, entry->file);
         return NULL;
     }
     rap_model *model = load(entry->name, folder.text, false, monitor, error);
@@ -123,7 +139,8 @@ rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_erro
     rap_suggestion suggestion = {.word = name};
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         if (strcasecmp(entry->name, name) == 0)
-            return entry->repository ? load(entry->name, entry->repository, true, monitor, error) : load_converted(entry, monitor, error);
+            return entry->repository ? load(entry->name, entry->repository, true, monitor, error)
+                                     : load_converted(entry, monitor, error);
         rap_suggest(&suggestion, entry->name);
     }
     if (rap_is_folder(name))
@@ -132,9 +149,10 @@ rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_erro
     if (extension && strcasecmp(extension, ".onnx") == 0)
         return load_onnx(name, error);
     if (rap_exists(name))
-        rap_error_set(error, RAP_INPUT,
-                      "%s is not an .onnx file; name the folder with config.json and model.safetensors",
-                      name);
+        rap_error_set(
+            error, RAP_INPUT,
+            "%s is not an .onnx file; name the folder with config.json and model.safetensors",
+            name);
     else if (rap_hub_is_name(name))
         return load(name, name, true, monitor, error);
     else

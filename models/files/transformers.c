@@ -29,14 +29,20 @@ static void name_architecture(json_t *config, char name[64])
         long blocks = 0;
         for (size_t i = 0; i < 4; i++)
             blocks += (long)(json_integer_value(json_array_get(depths, i)) % 1000);
-        snprintf(name, 64, "resnet%ld", 2 + blocks * (is_text(config, "layer_type", "basic") ? 2 : 3));
+        snprintf(name, 64, "resnet%ld",
+                 2 + blocks * (is_text(config, "layer_type", "basic") ? 2 : 3));
     }
-    for (size_t i = 0; i < RAP_COUNT(scales) && is_text(config, "model_type", "vit") && is_text(config, "hidden_act", "gelu"); i++)
-        if (number_of(config, "hidden_size") == scales[i].width && number_of(config, "num_attention_heads") == scales[i].heads)
-            snprintf(name, 64, "vit_%s_patch%ld_%ld", scales[i].name, number_of(config, "patch_size"), number_of(config, "image_size"));
+    for (size_t i = 0; i < RAP_COUNT(scales) && is_text(config, "model_type", "vit") &&
+                       is_text(config, "hidden_act", "gelu");
+         i++)
+        if (number_of(config, "hidden_size") == scales[i].width &&
+            number_of(config, "num_attention_heads") == scales[i].heads)
+            snprintf(name, 64, "vit_%s_patch%ld_%ld", scales[i].name,
+                     number_of(config, "patch_size"), number_of(config, "image_size"));
 }
 
-rap_model *rap_transformers_model(const char *name, json_t *config, json_t *preprocessor, rap_error *error)
+rap_model *rap_transformers_model(const char *name, json_t *config, json_t *preprocessor,
+                                  rap_error *error)
 {
     char architecture[64] = "";
     name_architecture(config, architecture);
@@ -50,11 +56,13 @@ rap_model *rap_transformers_model(const char *name, json_t *config, json_t *prep
     rap_model_set_outputs(model, (int)json_object_size(json_object_get(config, "id2label")));
     json_t *epsilon = json_object_get(config, "layer_norm_eps");
     model->epsilon = epsilon ? (float)json_number_value(epsilon) : model->epsilon;
-    if (!json_is_false(json_object_get(preprocessor, "do_normalize")) && !json_is_false(json_object_get(preprocessor, "do_rescale")) &&
+    if (!json_is_false(json_object_get(preprocessor, "do_normalize")) &&
+        !json_is_false(json_object_get(preprocessor, "do_rescale")) &&
         rap_read_triple(json_object_get(preprocessor, "image_mean"), model->mean) &&
         rap_read_triple(json_object_get(preprocessor, "image_std"), model->std))
         return model;
-    rap_error_set(error, RAP_INPUT, "its preprocessor must rescale, and normalise by an image_mean and an image_std");
+    rap_error_set(error, RAP_INPUT,
+                  "its preprocessor must rescale, and normalise by an image_mean and an image_std");
     rap_model_free(model);
     return NULL;
 }

@@ -3,16 +3,60 @@
 
 #include "models/onnx/node.h"
 
-enum { ADD, SUB, MUL, DIV, POW, MOD, MAX, MIN, EQUAL, LESS, GREATER, AT_MOST, AT_LEAST, AND, OR, /* two operands */
-       NOT, NEG, CEIL, FLOOR, EXP, SQRT, ERF, SIGMOID, RELU, LEAKY, HARD_SIGMOID, HARD_SWISH, GELU, TANH };
+enum {
+    ADD,
+    SUB,
+    MUL,
+    DIV,
+    POW,
+    MOD,
+    MAX,
+    MIN,
+    EQUAL,
+    LESS,
+    GREATER,
+    AT_MOST,
+    AT_LEAST,
+    AND,
+    OR, /* two operands */
+    NOT,
+    NEG,
+    CEIL,
+    FLOOR,
+    EXP,
+    SQRT,
+    ERF,
+    SIGMOID,
+    RELU,
+    LEAKY,
+    HARD_SIGMOID,
+    HARD_SWISH,
+    GELU,
+    TANH
+};
 
 static double compute(int operation, double a, double b, bool integer)
 {
-    const double results[] = {
-        [ADD] = a + b, [SUB] = a - b, [MUL] = a * b, [DIV] = integer ? trunc(a / b) : a / b,
-        [MOD] = a - b * floor(a / b), [MAX] = fmax(a, b), [MIN] = fmin(a, b), [EQUAL] = a == b, [LESS] = (a < b),
-        [GREATER] = (a > b), [AT_MOST] = a <= b, [AT_LEAST] = a >= b, [AND] = a != 0 && b != 0, [OR] = a != 0 || b != 0,
-        [NOT] = a == 0, [NEG] = -a, [CEIL] = ceil(a), [FLOOR] = floor(a), [SQRT] = sqrt(fabs(a)), [RELU] = fmax(a, 0)};
+    const double results[] = {[ADD] = a + b,
+                              [SUB] = a - b,
+                              [MUL] = a * b,
+                              [DIV] = integer ? trunc(a / b) : a / b,
+                              [MOD] = a - b * floor(a / b),
+                              [MAX] = fmax(a, b),
+                              [MIN] = fmin(a, b),
+                              [EQUAL] = a == b,
+                              [LESS] = (a < b),
+                              [GREATER] = (a > b),
+                              [AT_MOST] = a <= b,
+                              [AT_LEAST] = a >= b,
+                              [AND] = a != 0 && b != 0,
+                              [OR] = a != 0 || b != 0,
+                              [NOT] = a == 0,
+                              [NEG] = -a,
+                              [CEIL] = ceil(a),
+                              [FLOOR] = floor(a),
+                              [SQRT] = sqrt(fabs(a)),
+                              [RELU] = fmax(a, 0)};
     switch (operation) {
     case POW:
         return pow(a, b);
@@ -27,7 +71,8 @@ static double compute(int operation, double a, double b, bool integer)
     }
 }
 
-static bool fold_constants(onnx_node *node, int operation, onnx_value a, onnx_value b, onnx_value *result)
+static bool fold_constants(onnx_node *node, int operation, onnx_value a, onnx_value b,
+                           onnx_value *result)
 {
     onnx_shape shape = a.shape;
     if (operation > RELU || onnx_int(node, "fmod", 0))
@@ -42,10 +87,13 @@ static bool fold_constants(onnx_node *node, int operation, onnx_value a, onnx_va
     return numbers && onnx_constant(node->space, shape, numbers, integer || truth, result);
 }
 
-static bool apply(onnx_node *node, onnx_value *x, rap_function function, float a, float b, onnx_value *result)
+static bool apply(onnx_node *node, onnx_value *x, rap_function function, float a, float b,
+                  onnx_value *result)
 {
     const int inner = onnx_natural_axis(x);
-    *result = onnx_of_tensor(x->shape, inner, rap_apply(node->graph, onnx_tensor(node->space, x, inner), function, a, b));
+    *result =
+        onnx_of_tensor(x->shape, inner,
+                       rap_apply(node->graph, onnx_tensor(node->space, x, inner), function, a, b));
     return true;
 }
 
@@ -53,7 +101,8 @@ static bool apply(onnx_node *node, onnx_value *x, rap_function function, float a
 static bool is_vector(const onnx_shape *small, const onnx_shape *shape, int inner)
 {
     const int axis = inner - (shape->rank - small->rank);
-    return axis >= 0 && small->dims[axis] == shape->dims[inner] && onnx_count(small) == shape->dims[inner];
+    return axis >= 0 && small->dims[axis] == shape->dims[inner] &&
+           onnx_count(small) == shape->dims[inner];
 }
 
 /* x + or * a constant vector along the channels, which may fold into a convolution. */
@@ -72,10 +121,12 @@ static rap_tensor *with_vector(onnx_node *node, bool add, rap_tensor *x, const o
 /* Exporters write GELU as x * (1 + erf(x / sqrt 2)) / 2. */
 static bool is_gelu(const onnx_value *x, const onnx_value *gate)
 {
-    return gate->normal_of && gate->normal_of == x->tensor && gate->factor == gate->offset && x->offset == 0.0F && !x->map;
+    return gate->normal_of && gate->normal_of == x->tensor && gate->factor == gate->offset &&
+           x->offset == 0.0F && !x->map;
 }
 
-static bool add_or_multiply(onnx_node *node, bool add, onnx_value a, onnx_value b, onnx_value *result)
+static bool add_or_multiply(onnx_node *node, bool add, onnx_value a, onnx_value b,
+                            onnx_value *result)
 {
     onnx_space *space = node->space;
     if (!a.tensor && !b.tensor)
@@ -93,7 +144,8 @@ static bool add_or_multiply(onnx_node *node, bool add, onnx_value a, onnx_value 
         return true;
     }
     if (!add && is_gelu(&a, &b)) {
-        *result = onnx_of_tensor(shape, a.inner, rap_apply(node->graph, a.tensor, RAP_GELU, 0.0F, 0.0F));
+        *result =
+            onnx_of_tensor(shape, a.inner, rap_apply(node->graph, a.tensor, RAP_GELU, 0.0F, 0.0F));
         result->factor = 2.0F * a.factor * b.factor;
         return true;
     }
@@ -132,7 +184,8 @@ static bool import_binary(onnx_node *node)
     if (!a->tensor && !b.tensor)
         return fold_constants(node, operation, *a, b, result);
     if (operation == POW)
-        return onnx_scalar(node, 1, 1, &power) && apply(node, a, RAP_POWER, (float)power, 0.0F, result);
+        return onnx_scalar(node, 1, 1, &power) &&
+               apply(node, a, RAP_POWER, (float)power, 0.0F, result);
     if (operation > DIV)
         return node_fail(node, "it is supported only on constants");
     if ((operation == SUB && !add_or_multiply(node, false, b, number_value(&minus_one), &b)) ||
@@ -160,7 +213,8 @@ static bool import_unary(onnx_node *node)
     const float slope = onnx_float(node, "alpha", 0.2F);
     switch (node->variant) {
     case RELU:
-        *result = onnx_of_tensor(x.shape, inner, rap_relu(node->graph, onnx_tensor(node->space, node->in[0], inner)));
+        *result = onnx_of_tensor(
+            x.shape, inner, rap_relu(node->graph, onnx_tensor(node->space, node->in[0], inner)));
         return true;
     case NEG:
         return add_or_multiply(node, false, x, number_value(&(float){-1.0F}), result);
@@ -178,7 +232,8 @@ static bool import_unary(onnx_node *node)
         result->offset = -1.0F;
         return true;
     case LEAKY:
-        return apply(node, node->in[0], RAP_LEAKY_RELU, onnx_float(node, "alpha", 0.01F), 0.0F, result);
+        return apply(node, node->in[0], RAP_LEAKY_RELU, onnx_float(node, "alpha", 0.01F), 0.0F,
+                     result);
     case HARD_SWISH:
         return apply(node, node->in[0], RAP_HARD_SWISH, 0.0F, 0.0F, result);
     case HARD_SIGMOID:
@@ -197,7 +252,8 @@ static bool import_unary(onnx_node *node)
 static bool import_clip(onnx_node *node)
 {
     double low = 0, high = 0;
-    if (!onnx_scalar(node, 1, onnx_float(node, "min", -INFINITY), &low) || !onnx_scalar(node, 2, onnx_float(node, "max", INFINITY), &high))
+    if (!onnx_scalar(node, 1, onnx_float(node, "min", -INFINITY), &low) ||
+        !onnx_scalar(node, 2, onnx_float(node, "max", INFINITY), &high))
         return false;
     onnx_value *x = node->in[0], *result = node->out[0];
     if (x->tensor)
@@ -209,7 +265,8 @@ static bool import_clip(onnx_node *node)
 enum { MEAN, TOTAL, LENGTH, POOL };
 
 /* `factor` times the sum over the axes at which `kept` is 1. */
-static bool add_up(onnx_node *node, onnx_value *x, onnx_shape kept, double factor, onnx_value *result)
+static bool add_up(onnx_node *node, onnx_value *x, onnx_shape kept, double factor,
+                   onnx_value *result)
 {
     const int inner = onnx_natural_axis(x);
     rap_tensor *all = onnx_tensor(node->space, x, inner);
@@ -226,14 +283,17 @@ static bool add_up(onnx_node *node, onnx_value *x, onnx_shape kept, double facto
     onnx_strides(&kept, inner, strides);
     for (int axis = 0; axis < kept.rank; axis++)
         strides[axis] *= kept.dims[axis] > 1;
-    const int32_t *from = onnx_indices(node->space, &x->shape, own, 0), *to = onnx_indices(node->space, &x->shape, strides, 0);
+    const int32_t *from = onnx_indices(node->space, &x->shape, own, 0),
+                  *to = onnx_indices(node->space, &x->shape, strides, 0);
     rap_term *terms = onnx_alloc(node->space, &x->shape, sizeof *terms, false);
     const int count = (int)onnx_count(&x->shape);
     if (!from || !to || !terms)
         return false;
     for (int i = 0; i < count; i++)
         terms[i] = (rap_term){to[i], from[i], (float)factor};
-    *result = onnx_of_tensor(kept, inner, rap_combine(node->graph, rap_reshape(node->graph, all, count, 1, 1), (int)onnx_count(&kept), 1, terms, count));
+    *result = onnx_of_tensor(kept, inner,
+                             rap_combine(node->graph, rap_reshape(node->graph, all, count, 1, 1),
+                                         (int)onnx_count(&kept), 1, terms, count));
     return true;
 }
 
@@ -243,7 +303,8 @@ static bool import_reduction(onnx_node *node)
     onnx_shape kept = x.shape, dropped = {0};
     onnx_list axes = {2, {2, 3}};
     bool reduced[ONNX_MOST_RANK] = {false};
-    if (!x.tensor || (node->variant != POOL && !onnx_list_of(node, "axes", 1, &axes)) || axes.count < 1)
+    if (!x.tensor || (node->variant != POOL && !onnx_list_of(node, "axes", 1, &axes)) ||
+        axes.count < 1)
         return node_fail(node, "it must name axes of a value that depends on the image");
     for (int i = 0, axis = 0; i < axes.count; i++) {
         if (!onnx_axis(node, axes.items[i], kept.rank, &axis))
@@ -251,9 +312,11 @@ static bool import_reduction(onnx_node *node)
         kept.dims[axis] = 1;
         reduced[axis] = true;
     }
-    const bool mean = node->variant == MEAN || node->variant == POOL, length = node->variant == LENGTH;
+    const bool mean = node->variant == MEAN || node->variant == POOL,
+               length = node->variant == LENGTH;
     if ((length && !add_or_multiply(node, false, x, x, &x)) ||
-        !add_up(node, &x, kept, mean ? (double)onnx_count(&kept) / (double)onnx_count(&x.shape) : 1.0, result) ||
+        !add_up(node, &x, kept,
+                mean ? (double)onnx_count(&kept) / (double)onnx_count(&x.shape) : 1.0, result) ||
         (length && !apply(node, result, RAP_POWER, 0.5F, 0.0F, result)))
         return false;
     if (onnx_int(node, "keepdims", 1))
@@ -263,7 +326,8 @@ static bool import_reduction(onnx_node *node)
         if (!reduced[axis])
             dropped.dims[dropped.rank++] = kept.dims[axis];
     onnx_strides(&dropped, dropped.rank - 1, strides);
-    return onnx_pick(node->space, result, dropped, onnx_indices(node->space, &dropped, strides, 0), result);
+    return onnx_pick(node->space, result, dropped, onnx_indices(node->space, &dropped, strides, 0),
+                     result);
 }
 
 const onnx_operator onnx_arithmetic[] = {

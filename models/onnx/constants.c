@@ -25,7 +25,8 @@ static const char *external_field(const Onnx__Tensor *tensor, const char *key, c
 }
 
 /* Links are resolved first, so neither ".." nor a link leads out of the model's folder. */
-static const struct onnx_external *open_external(onnx_store *store, const char *location, rap_error *error)
+static const struct onnx_external *open_external(onnx_store *store, const char *location,
+                                                 rap_error *error)
 {
     struct onnx_external *file = store->files;
     while (file && strcmp(file->location, location) != 0)
@@ -38,25 +39,30 @@ static const struct onnx_external *open_external(onnx_store *store, const char *
                    (!realpath(given.text, real.text) && !rap_fail_errno(error, given.text))))
         return NULL;
     if (!length || strncmp(real.text, store->folder, length) != 0) {
-        rap_error_set(error, RAP_INPUT, "its external data '%s' is outside the model's folder", location);
+        rap_error_set(error, RAP_INPUT, "its external data '%s' is outside the model's folder",
+                      location);
         return NULL;
     }
     rap_digest both[2] = {store->digest};
     if (!(file = rap_pool_alloc(store->pool, 1, sizeof *file, error)) ||
-        !(file->data = rap_file_read(store->pool, real.text, RAP_LARGEST_WEIGHT_FILE, &file->size, error)) ||
-        !rap_digest_of(file->data, file->size, &both[1], error) || !rap_digest_of(both, sizeof both, &store->digest, error))
+        !(file->data =
+              rap_file_read(store->pool, real.text, RAP_LARGEST_WEIGHT_FILE, &file->size, error)) ||
+        !rap_digest_of(file->data, file->size, &both[1], error) ||
+        !rap_digest_of(both, sizeof both, &store->digest, error))
         return NULL;
     file->location = location;
     file->next = store->files;
     return store->files = file;
 }
 
-static bool find_bytes(onnx_store *store, const Onnx__Tensor *tensor, size_t size, const char **bytes, rap_error *error)
+static bool find_bytes(onnx_store *store, const Onnx__Tensor *tensor, size_t size,
+                       const char **bytes, rap_error *error)
 {
     const char *location = external_field(tensor, "location", NULL);
     if (!location) {
         *bytes = size ? (const char *)tensor->raw_data.data : "";
-        return tensor->raw_data.len == size || rap_fail(error, RAP_INPUT, "its size does not match its shape");
+        return tensor->raw_data.len == size ||
+               rap_fail(error, RAP_INPUT, "its size does not match its shape");
     }
     const struct onnx_external *file = open_external(store, location, error);
     const size_t offset = strtoull(external_field(tensor, "offset", "0"), NULL, 10);
@@ -79,10 +85,13 @@ bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *valu
     static const struct {
         size_t size;
         rap_number_format format;
-    } types[] = {[FLOAT] = {4, RAP_NUMBER_F32}, [UINT8] = {1, RAP_NUMBER_NONE}, [INT8] = {1, RAP_NUMBER_NONE},
-                 [INT32] = {4, RAP_NUMBER_NONE}, [INT64] = {8, RAP_NUMBER_NONE}, [BOOL] = {1, RAP_NUMBER_NONE},
-                 [FLOAT16] = {2, RAP_NUMBER_F16}, [DOUBLE] = {8, RAP_NUMBER_F64}, [BFLOAT16] = {2, RAP_NUMBER_BF16}};
-    if (t->n_dims > ONNX_MOST_RANK || (size_t)t->data_type >= RAP_COUNT(types) || !types[t->data_type].size)
+    } types[] = {[FLOAT] = {4, RAP_NUMBER_F32},    [UINT8] = {1, RAP_NUMBER_NONE},
+                 [INT8] = {1, RAP_NUMBER_NONE},    [INT32] = {4, RAP_NUMBER_NONE},
+                 [INT64] = {8, RAP_NUMBER_NONE},   [BOOL] = {1, RAP_NUMBER_NONE},
+                 [FLOAT16] = {2, RAP_NUMBER_F16},  [DOUBLE] = {8, RAP_NUMBER_F64},
+                 [BFLOAT16] = {2, RAP_NUMBER_BF16}};
+    if (t->n_dims > ONNX_MOST_RANK || (size_t)t->data_type >= RAP_COUNT(types) ||
+        !types[t->data_type].size)
         return rap_fail(error, RAP_INPUT, "its type or number of axes is not supported");
     *value = (onnx_value){.shape.rank = (int)t->n_dims};
     for (size_t i = 0; i < t->n_dims; i++)
@@ -107,19 +116,25 @@ bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *valu
 
     if (format != RAP_NUMBER_NONE)
         return (value->floats = rap_numbers_as_floats(store->pool, bytes, count, format, error)) &&
-               (value->transposed = (const float **)rap_pool_alloc(store->pool, 1, sizeof(float *), error));
+               (value->transposed =
+                    (const float **)rap_pool_alloc(store->pool, 1, sizeof(float *), error));
     double *integers = rap_pool_alloc(store->pool, count, sizeof *integers, error);
     for (size_t i = 0; integers && i < count; i++)
         integers[i] = integer_at(bytes, i, size, t->data_type == INT8);
     return (value->integers = integers) != NULL;
 }
 
-bool onnx_read_attribute(onnx_store *store, const Onnx__Attribute *a, onnx_value *value, rap_error *error)
+bool onnx_read_attribute(onnx_store *store, const Onnx__Attribute *a, onnx_value *value,
+                         rap_error *error)
 {
     const bool floats = a->has_f || a->n_floats, list = !a->has_f && !a->has_i;
     int64_t count = list ? (int64_t)(a->n_floats + a->n_ints) : 1;
-    const Onnx__Tensor plain = {.n_dims = list, .dims = &count, .data_type = floats ? FLOAT : INT64,
-                                .n_float_data = list ? a->n_floats : (size_t)a->has_f, .float_data = list ? a->floats : (float *)&a->f,
-                                .n_int64_data = list ? a->n_ints : (size_t)a->has_i, .int64_data = list ? a->ints : (int64_t *)&a->i};
+    const Onnx__Tensor plain = {.n_dims = list,
+                                .dims = &count,
+                                .data_type = floats ? FLOAT : INT64,
+                                .n_float_data = list ? a->n_floats : (size_t)a->has_f,
+                                .float_data = list ? a->floats : (float *)&a->f,
+                                .n_int64_data = list ? a->n_ints : (size_t)a->has_i,
+                                .int64_data = list ? a->ints : (int64_t *)&a->i};
     return onnx_read_tensor(store, a->t ? a->t : &plain, value, error);
 }

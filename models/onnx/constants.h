@@ -11,7 +11,9 @@ typedef struct {
     struct onnx_external *files;
 } onnx_store;
 
-bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *tensor, onnx_value *value, rap_error *error);
+bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *tensor, onnx_value *value,
+                      rap_error *error);
 
 /* The value of a Constant or ConstantOfShape node. */
-bool onnx_read_attribute(onnx_store *store, const Onnx__Attribute *attribute, onnx_value *value, rap_error *error);
+bool onnx_read_attribute(onnx_store *store, const Onnx__Attribute *attribute, onnx_value *value,
+                         rap_error *error);

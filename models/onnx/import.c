@@ -20,7 +20,7 @@ typedef struct {
     symbol *symbols; /* sorted by name */
     size_t symbol_count;
     const onnx_operator **operators; /* by node */
-    onnx_value *attached;            /* by node: its attribute `value`, which becomes a last input */
+    onnx_value *attached; /* by node: its attribute `value`, which becomes a last input */
     const char *input, *output;
 } network;
 
@@ -31,14 +31,16 @@ static int by_name(const void *a, const void *b)
 
 static symbol *find_symbol(const network *net, const char *name)
 {
-    return bsearch(&(symbol){.name = name}, net->symbols, net->symbol_count, sizeof(symbol), by_name);
+    return bsearch(&(symbol){.name = name}, net->symbols, net->symbol_count, sizeof(symbol),
+                   by_name);
 }
 
 static bool import_node(const network *net, size_t index, onnx_value *values, onnx_node node)
 {
     const Onnx__Node *proto = node.proto = net->graph->node[index];
     const onnx_operator *op = net->operators[index];
-    onnx_value *in[MOST_OPERANDS + 1], *out[MOST_OPERANDS], attached = net->attached[index], unnamed;
+    onnx_value *in[MOST_OPERANDS + 1], *out[MOST_OPERANDS], attached = net->attached[index],
+                                                            unnamed;
     for (; node.input_count < proto->n_input; node.input_count++) {
         const char *name = proto->input[node.input_count];
         const symbol *s = find_symbol(net, name);
@@ -68,21 +70,29 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
     const network *net = variant;
     rap_graph *graph = b->graph;
     onnx_space space = {.graph = graph};
-    onnx_value *values = rap_graph_ok(graph) ? rap_pool_alloc(&space.scratch, net->symbol_count, sizeof *values, &graph->error) : NULL;
+    onnx_value *values = rap_graph_ok(graph) ? rap_pool_alloc(&space.scratch, net->symbol_count,
+                                                              sizeof *values, &graph->error)
+                                             : NULL;
     if (!values)
         return x;
     for (size_t i = 0; i < net->symbol_count; i++)
         values[i] = net->symbols[i].constant;
-    values[find_symbol(net, net->input) - net->symbols] = onnx_of_tensor((onnx_shape){4, {1, 3, x->h, x->w}}, 1, x);
+    values[find_symbol(net, net->input) - net->symbols] =
+        onnx_of_tensor((onnx_shape){4, {1, 3, x->h, x->w}}, 1, x);
 
-    const onnx_node common = {.space = &space, .graph = graph, .opset = net->opset, .model_pool = &b->model->weights.pool};
+    const onnx_node common = {.space = &space,
+                              .graph = graph,
+                              .opset = net->opset,
+                              .model_pool = &b->model->weights.pool};
     for (size_t i = 0; i < net->graph->n_node && rap_graph_ok(graph); i++)
         if (!import_node(net, i, values, common)) {
             const Onnx__Node *node = net->graph->node[i];
-            rap_error_prefix(&graph->error, "node '%s' (%s)", node->name ? node->name : node->output[0], node->op_type);
+            rap_error_prefix(&graph->error, "node '%s' (%s)",
+                             node->name ? node->name : node->output[0], node->op_type);
         }
     onnx_value *logits = &values[find_symbol(net, net->output) - net->symbols];
-    if (!logits->tensor || logits->shape.rank < 2 || onnx_count(&logits->shape) != logits->shape.dims[1])
+    if (!logits->tensor || logits->shape.rank < 2 ||
+        onnx_count(&logits->shape) != logits->shape.dims[1])
         rap_graph_fail(graph, "its first output is not one row of logits for each image");
     else
         x = rap_convert(graph, onnx_tensor(&space, logits, 1), RAP_F32);
@@ -110,7 +120,9 @@ static bool read_node(network *net, size_t index, onnx_store *store, rap_error *
     const char *name = node->name ? node->name : "", *type = node->op_type ? node->op_type : "";
     if (!(net->operators[index] = find_operator(node)))
         return rap_fail(error, RAP_INPUT, "node '%s' has the unsupported operator %s%s", name, type,
-                        strstr(type, "Sequence") || strcmp(type, "Loop") == 0 ? "; try exporting with dynamo=False" : "");
+                        strstr(type, "Sequence") || strcmp(type, "Loop") == 0
+                            ? "; try exporting with dynamo=False"
+                            : "");
     if (node->n_output < 1 || node->n_output > MOST_OPERANDS || node->n_input > MOST_OPERANDS)
         return rap_fail(error, RAP_INPUT, "node '%s' has no output, or too many operands", name);
     for (size_t i = 0; i < node->n_output; i++)
@@ -131,9 +143,12 @@ static bool read_input(network *net, int *size, rap_error *error)
     for (size_t i = 0; i < graph->n_input; i++)
         if (graph->input[i]->name && !find_symbol(net, graph->input[i]->name) && count++ == 0)
             image = graph->input[i];
-    const Onnx__Shape *shape = image && image->type && image->type->tensor_type ? image->type->tensor_type->shape : NULL;
-    if (count != 1 || !shape || shape->n_dim != 4 || (shape->dim[1]->has_value && shape->dim[1]->value != 3))
-        return rap_fail(error, RAP_INPUT, "it must have one input, of the shape [batch, 3, height, width]");
+    const Onnx__Shape *shape =
+        image && image->type && image->type->tensor_type ? image->type->tensor_type->shape : NULL;
+    if (count != 1 || !shape || shape->n_dim != 4 ||
+        (shape->dim[1]->has_value && shape->dim[1]->value != 3))
+        return rap_fail(error, RAP_INPUT,
+                        "it must have one input, of the shape [batch, 3, height, width]");
     const int64_t height = shape->dim[2]->value;
     *size = height > 0 && height <= 4096 ? (int)height : USUAL_SIZE;
     net->symbols[net->symbol_count++].name = net->input = image->name;
@@ -147,7 +162,8 @@ static bool read_graph(network *net, onnx_store *store, rap_error *error)
     for (size_t i = 0; i < graph->n_node; i++)
         names += graph->node[i]->n_output;
     if (!(net->symbols = rap_pool_alloc(store->pool, names, sizeof *net->symbols, error)) ||
-        !(net->operators = (const onnx_operator **)rap_pool_alloc(store->pool, graph->n_node, sizeof(void *), error)) ||
+        !(net->operators = (const onnx_operator **)rap_pool_alloc(store->pool, graph->n_node,
+                                                                  sizeof(void *), error)) ||
         !(net->attached = rap_pool_alloc(store->pool, graph->n_node, sizeof *net->attached, error)))
         return false;
     for (size_t i = 0; i < graph->n_initializer; i++) {
@@ -166,7 +182,8 @@ static bool read_graph(network *net, onnx_store *store, rap_error *error)
         if (by_name(&net->symbols[i - 1], &net->symbols[i]) == 0)
             return rap_fail(error, RAP_INPUT, "'%s' is defined twice", net->symbols[i].name);
     net->output = graph->n_output ? graph->output[0]->name : NULL;
-    return (net->output && find_symbol(net, net->output)) || rap_fail(error, RAP_INPUT, "it has no output");
+    return (net->output && find_symbol(net, net->output)) ||
+           rap_fail(error, RAP_INPUT, "it has no output");
 }
 
 static bool read_metadata(const Onnx__Model *file, const char *key, float values[3])
@@ -194,10 +211,12 @@ static void pool_free(void *pool, void *memory)
     (void)pool, (void)memory;
 }
 
-static bool read_model(rap_model *model, const char *data, size_t size, const char *folder, rap_error *error)
+static bool read_model(rap_model *model, const char *data, size_t size, const char *folder,
+                       rap_error *error)
 {
     onnx_store store = {.pool = &model->weights.pool, .folder = folder};
-    const Onnx__Model *file = onnx__model__unpack(&(ProtobufCAllocator){pool_alloc, pool_free, store.pool}, size, (const uint8_t *)data);
+    const Onnx__Model *file = onnx__model__unpack(
+        &(ProtobufCAllocator){pool_alloc, pool_free, store.pool}, size, (const uint8_t *)data);
     if (!file || !file->graph)
         return rap_fail(error, RAP_INPUT, "not an ONNX file, or a truncated one");
     network *net = rap_pool_alloc(store.pool, 1, sizeof *net, error);
@@ -215,14 +234,16 @@ static bool read_model(rap_model *model, const char *data, size_t size, const ch
         return false;
     /* A declared size is only what the exporter saw. It binds if the graph takes no larger one. */
     rap_error ignored;
-    net->architecture.fixed_size = !rap_model_accepts(model, model->size + 64, model->size + 64, &ignored);
+    net->architecture.fixed_size =
+        !rap_model_accepts(model, model->size + 64, model->size + 64, &ignored);
     memcpy(model->sha256, store.digest.hex, sizeof model->sha256);
     if (!read_metadata(file, "mean", model->mean) || !read_metadata(file, "std", model->std))
         model->std[0] = 0.0F;
     return true;
 }
 
-rap_model *rap_onnx_parse(const char *name, const char *data, size_t size, const char *folder, rap_error *error)
+rap_model *rap_onnx_parse(const char *name, const char *data, size_t size, const char *folder,
+                          rap_error *error)
 {
     rap_model *model = rap_model_of(name, &(rap_architecture){0}, error);
     if (model)

@@ -32,22 +32,27 @@ static bool all_between(const onnx_list *list, int count, int64_t low, int64_t h
     return list->count < 0 || list->count == count;
 }
 
-static bool read_window(const onnx_node *node, const rap_tensor *x, onnx_list size, rap_window *window)
+static bool read_window(const onnx_node *node, const rap_tensor *x, onnx_list size,
+                        rap_window *window)
 {
     onnx_list strides, pads, dilations;
-    if (!onnx_list_of(node, "strides", SIZE_MAX, &strides) || !onnx_list_of(node, "pads", SIZE_MAX, &pads) ||
+    if (!onnx_list_of(node, "strides", SIZE_MAX, &strides) ||
+        !onnx_list_of(node, "pads", SIZE_MAX, &pads) ||
         !onnx_list_of(node, "dilations", SIZE_MAX, &dilations))
         return false;
     const char *automatic = onnx_text(node, "auto_pad", "NOTSET");
     const bool same = strcmp(automatic, "SAME_UPPER") == 0 && size.items[0] == size.items[1];
-    if (size.count != 2 || !all_between(&size, 2, 1, LARGEST_WINDOW) || !all_between(&strides, 2, 1, LARGEST_WINDOW) ||
-        strides.items[0] != strides.items[1] || !all_between(&pads, 4, 0, LARGEST_WINDOW) ||
-        !all_between(&dilations, 2, 1, 1) || (!same && strncmp(automatic, "SAME", 4) == 0))
-        return node_fail(node, "only two-dimensional windows with one stride and no dilation are supported");
+    if (size.count != 2 || !all_between(&size, 2, 1, LARGEST_WINDOW) ||
+        !all_between(&strides, 2, 1, LARGEST_WINDOW) || strides.items[0] != strides.items[1] ||
+        !all_between(&pads, 4, 0, LARGEST_WINDOW) || !all_between(&dilations, 2, 1, 1) ||
+        (!same && strncmp(automatic, "SAME", 4) == 0))
+        return node_fail(
+            node, "only two-dimensional windows with one stride and no dilation are supported");
     const int stride = strides.count < 0 ? 1 : (int)strides.items[0];
     *window = same ? rap_same_window(x, (int)size.items[0], stride)
-                   : (rap_window){(int)size.items[0], (int)size.items[1], stride, (int)pads.items[0],
-                                  (int)pads.items[1], (int)pads.items[2], (int)pads.items[3]};
+                   : (rap_window){(int)size.items[0], (int)size.items[1], stride,
+                                  (int)pads.items[0], (int)pads.items[1], (int)pads.items[2],
+                                  (int)pads.items[3]};
     return true;
 }
 
@@ -57,17 +62,20 @@ static bool import_conv(onnx_node *node)
     const onnx_value *weights = node->in[1], *bias = onnx_input(node, 2);
     const int64_t *dims = weights->shape.dims, groups = onnx_int(node, "group", 1);
     rap_window window;
-    if (!x || !weights->floats || weights->shape.rank != 4 || groups < 1 || dims[1] * groups != x->c)
+    if (!x || !weights->floats || weights->shape.rank != 4 || groups < 1 ||
+        dims[1] * groups != x->c)
         return node_fail(node, "its weights must be a constant that fits its input");
     return (!bias || onnx_has_floats(node, 2, dims[0])) &&
            read_window(node, x, (onnx_list){2, {dims[2], dims[3]}}, &window) &&
-           image_output(node, rap_conv(node->graph, x, (int)dims[0], (int)groups, window, weights->floats, bias ? bias->floats : NULL));
+           image_output(node, rap_conv(node->graph, x, (int)dims[0], (int)groups, window,
+                                       weights->floats, bias ? bias->floats : NULL));
 }
 
 /* ceil_mode adds a last window if that starts inside the input or its leading padding. */
 static int padding_for_ceiling(int size, int window, int stride, int before, int after)
 {
-    const int spare = (size + before + after - window) % stride, start = size + before + after - window - spare + stride;
+    const int spare = (size + before + after - window) % stride,
+              start = size + before + after - window - spare + stride;
     return spare > 0 && start < size + before ? after + stride - spare : after;
 }
 
@@ -77,20 +85,25 @@ static bool import_pool(onnx_node *node)
     rap_tensor *x = image_input(node);
     onnx_list size;
     rap_window w;
-    if (!x || !onnx_list_of(node, "kernel_shape", SIZE_MAX, &size) || !read_window(node, x, size, &w))
+    if (!x || !onnx_list_of(node, "kernel_shape", SIZE_MAX, &size) ||
+        !read_window(node, x, size, &w))
         return false;
     const rap_window given = w;
     if (onnx_int(node, "ceil_mode", 0)) {
         w.bottom = padding_for_ceiling(x->h, w.height, w.stride, w.top, w.bottom);
         w.right = padding_for_ceiling(x->w, w.width, w.stride, w.left, w.right);
     }
-    const bool count_padding = onnx_int(node, "count_include_pad", 0) && given.top + given.left + given.bottom + given.right > 0;
-    if (rap_max(w.top, w.bottom) >= (size_t)w.height || rap_max(w.left, w.right) >= (size_t)w.width ||
-        (node->variant ? count_padding && memcmp(&w, &given, sizeof w) != 0 : w.height * w.width > 256))
+    const bool count_padding = onnx_int(node, "count_include_pad", 0) &&
+                               given.top + given.left + given.bottom + given.right > 0;
+    if (rap_max(w.top, w.bottom) >= (size_t)w.height ||
+        rap_max(w.left, w.right) >= (size_t)w.width ||
+        (node->variant ? count_padding && memcmp(&w, &given, sizeof w) != 0
+                       : w.height * w.width > 256))
         return node_fail(node, "its window or padding is not supported");
     if (w.height * w.width * w.stride == 1)
         return image_output(node, x);
-    return image_output(node, node->variant ? rap_average_pool(node->graph, x, w, count_padding) : rap_max_pool_layer(node->graph, x, w));
+    return image_output(node, node->variant ? rap_average_pool(node->graph, x, w, count_padding)
+                                            : rap_max_pool_layer(node->graph, x, w));
 }
 
 static bool import_batch_norm(onnx_node *node)
@@ -103,7 +116,9 @@ static bool import_batch_norm(onnx_node *node)
         if (!onnx_has_floats(node, i, channels))
             return false;
     rap_tensor *y = onnx_tensor(node->space, x, CHANNEL_AXIS);
-    y = rap_standardise(node->graph, y, (const float *const[]){node->in[1]->floats, node->in[2]->floats, node->in[3]->floats, node->in[4]->floats},
+    y = rap_standardise(node->graph, y,
+                        (const float *const[]){node->in[1]->floats, node->in[2]->floats,
+                                               node->in[3]->floats, node->in[4]->floats},
                         onnx_float(node, "epsilon", 1e-5F));
     *node->out[0] = onnx_of_tensor(x->shape, CHANNEL_AXIS, y);
     return true;
@@ -113,13 +128,19 @@ static bool import_layer_norm(onnx_node *node)
 {
     onnx_value *x = node->in[0];
     int axis = 0;
-    if (!x->tensor || !onnx_axis(node, onnx_int(node, "axis", -1), x->shape.rank, &axis) || axis != x->shape.rank - 1)
+    if (!x->tensor || !onnx_axis(node, onnx_int(node, "axis", -1), x->shape.rank, &axis) ||
+        axis != x->shape.rank - 1)
         return node_fail(node, "only the last axis can be normalised");
     const int64_t channels = x->shape.dims[axis];
-    if (!onnx_has_floats(node, 1, channels) || (onnx_input(node, 2) && !onnx_has_floats(node, 2, channels)))
+    if (!onnx_has_floats(node, 1, channels) ||
+        (onnx_input(node, 2) && !onnx_has_floats(node, 2, channels)))
         return false;
-    const float *shift = onnx_input(node, 2) ? node->in[2]->floats : rap_graph_alloc(node->graph, channels, sizeof *shift);
-    rap_tensor *y = rap_normalise_channels(node->graph, onnx_tensor(node->space, x, axis), node->in[1]->floats, shift, onnx_float(node, "epsilon", 1e-5F));
+    const float *shift = onnx_input(node, 2)
+                             ? node->in[2]->floats
+                             : rap_graph_alloc(node->graph, channels, sizeof *shift);
+    rap_tensor *y =
+        rap_normalise_channels(node->graph, onnx_tensor(node->space, x, axis), node->in[1]->floats,
+                               shift, onnx_float(node, "epsilon", 1e-5F));
     *node->out[0] = onnx_of_tensor(x->shape, axis, y);
     return true;
 }
@@ -134,10 +155,12 @@ static bool import_softmax(onnx_node *node)
         *node->out[0] = *x;
         return true;
     }
-    if (node->variant || !x->tensor || !onnx_axis(node, onnx_int(node, "axis", node->opset < 13 ? 1 : -1), x->shape.rank, &axis) ||
+    if (node->variant || !x->tensor ||
+        !onnx_axis(node, onnx_int(node, "axis", node->opset < 13 ? 1 : -1), x->shape.rank, &axis) ||
         (node->opset < 13 && axis != x->shape.rank - 1))
         return node_fail(node, "this form of it is not supported");
-    *node->out[0] = onnx_of_tensor(x->shape, axis, rap_softmax_channels(node->graph, onnx_tensor(node->space, x, axis)));
+    *node->out[0] = onnx_of_tensor(
+        x->shape, axis, rap_softmax_channels(node->graph, onnx_tensor(node->space, x, axis)));
     return true;
 }
 
@@ -147,7 +170,8 @@ static const float *transpose_of(onnx_node *node, const onnx_value *matrix)
     if (matrix->transposed && *matrix->transposed)
         return *matrix->transposed;
     const int64_t rows = matrix->shape.dims[0], columns = matrix->shape.dims[1];
-    float *turned = rap_pool_alloc(matrix->transposed ? node->model_pool : &node->graph->pool, rows * columns, sizeof *turned, &node->graph->error);
+    float *turned = rap_pool_alloc(matrix->transposed ? node->model_pool : &node->graph->pool,
+                                   rows * columns, sizeof *turned, &node->graph->error);
     for (int64_t band = 0; turned && band < rows; band += 16)
         for (int64_t column = 0; column < columns; column++)
             for (int64_t row = band; row < band + 16 && row < rows; row++)
@@ -163,31 +187,37 @@ static bool import_linear(onnx_node *node, bool by_rows)
     onnx_value *x = node->in[0], *weights = node->in[1];
     onnx_shape shape = x->shape;
     const int axis = shape.rank - 1;
-    if (!weights->floats || weights->shape.rank != 2 || axis < 0 || weights->shape.dims[by_rows] != shape.dims[axis])
+    if (!weights->floats || weights->shape.rank != 2 || axis < 0 ||
+        weights->shape.dims[by_rows] != shape.dims[axis])
         return node_fail(node, "its weights must be a constant matrix that fits its input");
     shape.dims[axis] = weights->shape.dims[!by_rows];
     rap_tensor *y = onnx_tensor(node->space, x, axis);
     if (!rap_graph_ok(node->graph) || onnx_count(&shape) < 1)
         return node_fail(node, "its result is empty or too large");
-    if (!x->tensor) { /* such as a table of relative positions, which does not depend on the image */
+    if (!x->tensor) { /* such as a table of relative positions, which does not depend on the image
+                       */
         double *sums = onnx_alloc(node->space, &shape, sizeof *sums, false);
         const int64_t outputs = shape.dims[axis], count = onnx_count(&shape);
         if ((double)count * y->c > 1e9)
             return node_fail(node, "its constants are too large to multiply");
         for (int64_t i = 0; sums && i < count; i++)
             for (int64_t k = 0; k < y->c; k++)
-                sums[i] += onnx_number(x, i / outputs * y->c + k) * weights->floats[by_rows ? i % outputs * y->c + k : k * outputs + i % outputs];
+                sums[i] +=
+                    onnx_number(x, i / outputs * y->c + k) *
+                    weights->floats[by_rows ? i % outputs * y->c + k : k * outputs + i % outputs];
         return sums && onnx_constant(node->space, shape, sums, false, node->out[0]);
     }
-    y = rap_conv(node->graph, node->is_last ? rap_convert(node->graph, y, RAP_F32) : y, (int)shape.dims[axis], 1,
-                 rap_square_window(1, 1, 0), by_rows ? weights->floats : transpose_of(node, weights), NULL);
+    y = rap_conv(node->graph, node->is_last ? rap_convert(node->graph, y, RAP_F32) : y,
+                 (int)shape.dims[axis], 1, rap_square_window(1, 1, 0),
+                 by_rows ? weights->floats : transpose_of(node, weights), NULL);
     *node->out[0] = onnx_of_tensor(shape, axis, y);
     return true;
 }
 
 static bool import_gemm(onnx_node *node)
 {
-    if (onnx_int(node, "transA", 0) || onnx_float(node, "alpha", 1.0F) != 1.0F || onnx_float(node, "beta", 1.0F) != 1.0F)
+    if (onnx_int(node, "transA", 0) || onnx_float(node, "alpha", 1.0F) != 1.0F ||
+        onnx_float(node, "beta", 1.0F) != 1.0F)
         return node_fail(node, "transA, alpha and beta are not supported");
     return import_linear(node, onnx_int(node, "transB", 0) != 0) &&
            (!onnx_input(node, 2) || onnx_sum(node, *node->out[0], *node->in[2], node->out[0]));
@@ -212,7 +242,8 @@ static bool import_product(onnx_node *node, bool transpose_b)
     shape.dims[rank - 1] = b->shape.dims[rank - 1 - transpose_b];
     bool transpose_a = false;
     rap_tensor *left = matrices(node, a, &transpose_a), *right = matrices(node, b, &transpose_b);
-    rap_tensor *y = rap_matmul(node->graph, left, transpose_a, rap_convert(node->graph, right, left->type), transpose_b);
+    rap_tensor *y = rap_matmul(node->graph, left, transpose_a,
+                               rap_convert(node->graph, right, left->type), transpose_b);
     *node->out[0] = onnx_of_tensor(shape, rank - 1, y);
     node->out[0]->factor = a->factor * b->factor;
     return true;
@@ -234,8 +265,9 @@ static bool import_einsum(onnx_node *node)
     const size_t rank = node->in[0]->shape.rank;
     const char *a = e, *b = e + rank + 1, *y = e + 2 * rank + 3;
     const bool turned = rank >= 2 && b[rank - 1] == a[rank - 1];
-    if (rank < 2 || length != 3 * rank + 3 || strncmp(a, b, rank - 2) != 0 || strncmp(a, y, rank - 1) != 0 ||
-        b[rank - 2 + turned] != a[rank - 1] || y[rank - 1] != b[rank - 1 - turned] || y[rank - 1] == y[rank - 2])
+    if (rank < 2 || length != 3 * rank + 3 || strncmp(a, b, rank - 2) != 0 ||
+        strncmp(a, y, rank - 1) != 0 || b[rank - 2 + turned] != a[rank - 1] ||
+        y[rank - 1] != b[rank - 1 - turned] || y[rank - 1] == y[rank - 2])
         return node_fail(node, "the equation %s is not supported", e);
     return import_product(node, turned);
 }

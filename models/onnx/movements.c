@@ -20,9 +20,11 @@ static bool shape_from(const onnx_node *node, const onnx_list *list, onnx_shape 
     return true;
 }
 
-static bool pick_strided(onnx_node *node, onnx_shape shape, const int64_t *strides, int64_t start, onnx_value *to)
+static bool pick_strided(onnx_node *node, onnx_shape shape, const int64_t *strides, int64_t start,
+                         onnx_value *to)
 {
-    return onnx_pick(node->space, node->in[0], shape, onnx_indices(node->space, &shape, strides, start), to);
+    return onnx_pick(node->space, node->in[0], shape,
+                     onnx_indices(node->space, &shape, strides, start), to);
 }
 
 static bool import_identity(onnx_node *node)
@@ -35,9 +37,11 @@ static bool import_cast(onnx_node *node)
 {
     const onnx_value *x = node->in[0], *like = onnx_input(node, 1);
     const int64_t type = onnx_int(node, "to", 1);
-    const bool integer = like ? like->integers != NULL : type != 1 && type != 10 && type != 11 && type != 16;
+    const bool integer =
+        like ? like->integers != NULL : type != 1 && type != 10 && type != 11 && type != 16;
     if (x->tensor || (x->floats && !integer))
-        return integer ? node_fail(node, "it turns the image into integers") : import_identity(node);
+        return integer ? node_fail(node, "it turns the image into integers")
+                       : import_identity(node);
     double *numbers = onnx_alloc(node->space, &x->shape, sizeof *numbers, false);
     for (int64_t i = 0, count = onnx_count(&x->shape); numbers && i < count; i++)
         numbers[i] = type == 9 ? onnx_number(x, i) != 0 : trunc(onnx_number(x, i));
@@ -49,7 +53,8 @@ static bool import_shape(onnx_node *node)
     const onnx_shape *shape = &node->in[0]->shape;
     int64_t ends[] = {onnx_int(node, "start", 0), onnx_int(node, "end", shape->rank)};
     for (int i = 0; i < 2; i++)
-        ends[i] = (int64_t)fmin(fmax((double)(ends[i] < 0 ? ends[i] + shape->rank : ends[i]), 0), shape->rank);
+        ends[i] = (int64_t)fmin(fmax((double)(ends[i] < 0 ? ends[i] + shape->rank : ends[i]), 0),
+                                shape->rank);
     const onnx_shape list = {!node->variant, {ends[1] > ends[0] ? ends[1] - ends[0] : 0}};
     double *numbers = onnx_alloc(node->space, &list, sizeof *numbers, false);
     for (int64_t i = 0; numbers && i < onnx_count(&list); i++)
@@ -60,13 +65,16 @@ static bool import_shape(onnx_node *node)
 static bool import_range(onnx_node *node)
 {
     double start = 0, limit = 0, delta = 0;
-    if (!onnx_scalar(node, 0, 0, &start) || !onnx_scalar(node, 1, 0, &limit) || !onnx_scalar(node, 2, 1, &delta))
+    if (!onnx_scalar(node, 0, 0, &start) || !onnx_scalar(node, 1, 0, &limit) ||
+        !onnx_scalar(node, 2, 1, &delta))
         return false;
-    const onnx_shape shape = {1, {(int64_t)fmin(fmax(ceil((limit - start) / delta), 0), INT32_MAX)}};
+    const onnx_shape shape = {1,
+                              {(int64_t)fmin(fmax(ceil((limit - start) / delta), 0), INT32_MAX)}};
     double *numbers = onnx_alloc(node->space, &shape, sizeof *numbers, false);
     for (int64_t i = 0; numbers && i < shape.dims[0]; i++)
         numbers[i] = start + (double)i * delta;
-    return numbers && onnx_constant(node->space, shape, numbers, node->in[0]->integers != NULL, node->out[0]);
+    return numbers &&
+           onnx_constant(node->space, shape, numbers, node->in[0]->integers != NULL, node->out[0]);
 }
 
 /* The reader has turned the attribute `value` into input 1. */
@@ -96,7 +104,8 @@ static bool reshape_to(onnx_node *node, onnx_shape shape)
 {
     const onnx_value *x = node->in[0];
     if (onnx_count(&shape) != onnx_count(&x->shape))
-        return node_fail(node, "%ld elements do not fit the new shape", (long)onnx_count(&x->shape));
+        return node_fail(node, "%ld elements do not fit the new shape",
+                         (long)onnx_count(&x->shape));
     onnx_value value = *x;
     if (x->tensor && !x->map && x->inner != x->shape.rank - 1) {
         int64_t strides[ONNX_MOST_RANK];
@@ -136,7 +145,8 @@ static bool import_flatten(onnx_node *node)
     const int64_t given = onnx_int(node, "axis", 1);
     int axis = 0;
     return onnx_axis(node, given, own->rank + (given >= 0), &axis) &&
-           reshape_to(node, (onnx_shape){2, {product(own, 0, axis), product(own, axis, own->rank)}});
+           reshape_to(node,
+                      (onnx_shape){2, {product(own, 0, axis), product(own, axis, own->rank)}});
 }
 
 /* Squeeze, or with the variant set, Unsqueeze. */
@@ -174,7 +184,8 @@ static bool import_transpose(onnx_node *node)
     if (!onnx_list_of(node, "perm", SIZE_MAX, &order))
         return false;
     for (int axis = 0, source = 0; axis < own->rank; axis++) {
-        if (!onnx_axis(node, order.count < 0 ? own->rank - 1 - axis : order.items[axis], own->rank, &source))
+        if (!onnx_axis(node, order.count < 0 ? own->rank - 1 - axis : order.items[axis], own->rank,
+                       &source))
             return false;
         if (before[source] < 0)
             return node_fail(node, "it names an axis twice");
@@ -205,7 +216,8 @@ static bool import_slice(onnx_node *node)
         if (!onnx_axis(node, axes.count < 0 ? i : axes.items[i], shape.rank, &axis) || step == 0)
             return node_fail(node, "its step is 0");
         const int64_t size = shape.dims[axis];
-        const int64_t first = slice_end(starts.items[i], size, 0, size - back), end = slice_end(ends.items[i], size, -back, size - back);
+        const int64_t first = slice_end(starts.items[i], size, 0, size - back),
+                      end = slice_end(ends.items[i], size, -back, size - back);
         const int64_t count = size == 0 ? 0 : (end - first + step + (back ? 1 : -1)) / step;
         shape.dims[axis] = count > 0 ? count : 0;
         start += first * strides[axis];
@@ -219,13 +231,16 @@ static bool import_split(onnx_node *node)
     onnx_shape shape = node->in[0]->shape;
     onnx_list sizes;
     int axis = 0;
-    if (!onnx_axis(node, onnx_int(node, "axis", 0), shape.rank, &axis) || !onnx_list_of(node, "split", 1, &sizes))
+    if (!onnx_axis(node, onnx_int(node, "axis", 0), shape.rank, &axis) ||
+        !onnx_list_of(node, "split", 1, &sizes))
         return false;
     int64_t strides[ONNX_MOST_RANK], first = 0;
     const int64_t size = shape.dims[axis], parts = (int64_t)node->output_count;
     onnx_strides(&shape, shape.rank - 1, strides);
     for (int i = 0; i < parts; i++, first += shape.dims[axis]) {
-        shape.dims[axis] = i < sizes.count ? sizes.items[i] : (int64_t)rap_min((size + parts - 1) / parts, size - first);
+        shape.dims[axis] = i < sizes.count
+                               ? sizes.items[i]
+                               : (int64_t)rap_min((size + parts - 1) / parts, size - first);
         if (shape.dims[axis] < 0 || first + shape.dims[axis] > size)
             return node_fail(node, "its parts do not fit");
         if (!pick_strided(node, shape, strides, first * strides[axis], node->out[i]))
@@ -235,7 +250,8 @@ static bool import_split(onnx_node *node)
 }
 
 /* Extends the row-major `*position` by `count` of the list's indices, into axes of these sizes. */
-static bool follow_indices(const onnx_node *node, const onnx_value *list, int64_t first, const int64_t *sizes, int count, int64_t *position)
+static bool follow_indices(const onnx_node *node, const onnx_value *list, int64_t first,
+                           const int64_t *sizes, int count, int64_t *position)
 {
     for (int k = 0; k < count; k++) {
         const double index = trunc(onnx_number(list, first + k)), size = (double)sizes[k];
@@ -246,7 +262,8 @@ static bool follow_indices(const onnx_node *node, const onnx_value *list, int64_
     return true;
 }
 
-/* Gather, or with the variant set, GatherND, whose indices' last axis runs over the data's first. */
+/* Gather, or with the variant set, GatherND, whose indices' last axis runs over the data's first.
+ */
 static bool import_gather(onnx_node *node)
 {
     const onnx_value *list = node->in[1];
@@ -256,16 +273,20 @@ static bool import_gather(onnx_node *node)
     if (list->tensor || list_rank < 0 || onnx_int(node, "batch_dims", 0))
         return node_fail(node, "its indices must be a constant");
     const int64_t used = node->variant ? list->shape.dims[list_rank] : 1;
-    if (!onnx_axis(node, onnx_int(node, "axis", 0), own->rank, &axis) || used < 1 || axis + used > own->rank ||
-        own->rank - used + list_rank > ONNX_MOST_RANK)
+    if (!onnx_axis(node, onnx_int(node, "axis", 0), own->rank, &axis) || used < 1 ||
+        axis + used > own->rank || own->rank - used + list_rank > ONNX_MOST_RANK)
         return node_fail(node, "its indices do not fit");
     onnx_shape shape = {.rank = own->rank - (int)used + list_rank};
     for (int i = 0; i < shape.rank; i++)
-        shape.dims[i] = i < axis ? own->dims[i] : (i < axis + list_rank ? list->shape.dims[i - axis] : own->dims[i - list_rank + used]);
+        shape.dims[i] = i < axis ? own->dims[i]
+                                 : (i < axis + list_rank ? list->shape.dims[i - axis]
+                                                         : own->dims[i - list_rank + used]);
 
     int32_t *indices = onnx_alloc(node->space, &shape, sizeof *indices, false);
-    const int64_t after = product(own, axis + (int)used, own->rank), picks = product(&list->shape, 0, list_rank);
-    for (int64_t run = 0, runs = after ? onnx_count(&shape) / after : 0; indices && run < runs; run++) {
+    const int64_t after = product(own, axis + (int)used, own->rank),
+                  picks = product(&list->shape, 0, list_rank);
+    for (int64_t run = 0, runs = after ? onnx_count(&shape) / after : 0; indices && run < runs;
+         run++) {
         int64_t source = run / picks;
         if (!follow_indices(node, list, run % picks * used, own->dims + axis, (int)used, &source))
             return false;
@@ -276,7 +297,8 @@ static bool import_gather(onnx_node *node)
 }
 
 /* `x` at `offsets` within zeros of the given shape. What falls outside is cut off. */
-static bool embed(onnx_node *node, const onnx_value *x, onnx_shape shape, const int64_t *offsets, onnx_value *to)
+static bool embed(onnx_node *node, const onnx_value *x, onnx_shape shape, const int64_t *offsets,
+                  onnx_value *to)
 {
     onnx_shape overlap = x->shape;
     int64_t own[ONNX_MOST_RANK], outer[ONNX_MOST_RANK], from = 0, at = 0;
@@ -286,12 +308,15 @@ static bool embed(onnx_node *node, const onnx_value *x, onnx_shape shape, const 
     onnx_strides(&x->shape, shape.rank - 1, own);
     onnx_strides(&shape, shape.rank - 1, outer);
     for (int axis = 0; axis < shape.rank; axis++) {
-        const int64_t skipped = offsets[axis] < 0 ? -offsets[axis] : 0, first = offsets[axis] + skipped;
-        overlap.dims[axis] = (int64_t)fmax(fmin((double)(x->shape.dims[axis] - skipped), (double)(shape.dims[axis] - first)), 0);
+        const int64_t skipped = offsets[axis] < 0 ? -offsets[axis] : 0,
+                      first = offsets[axis] + skipped;
+        overlap.dims[axis] = (int64_t)fmax(
+            fmin((double)(x->shape.dims[axis] - skipped), (double)(shape.dims[axis] - first)), 0);
         from += skipped * own[axis];
         at += first * outer[axis];
     }
-    const int32_t *sources = onnx_indices(node->space, &overlap, own, from), *places = onnx_indices(node->space, &overlap, outer, at);
+    const int32_t *sources = onnx_indices(node->space, &overlap, own, from),
+                  *places = onnx_indices(node->space, &overlap, outer, at);
     memset(indices, 0xff, onnx_count(&shape) * sizeof *indices);
     for (int64_t i = 0, count = onnx_count(&overlap); sources && places && i < count; i++)
         indices[places[i]] = sources[i];
@@ -304,9 +329,11 @@ static bool import_pad(onnx_node *node)
     onnx_shape shape = x->shape;
     onnx_list pads;
     double fill = 0;
-    if (!onnx_list_of(node, "pads", 1, &pads) || !onnx_scalar(node, 2, onnx_float(node, "value", 0.0F), &fill))
+    if (!onnx_list_of(node, "pads", 1, &pads) ||
+        !onnx_scalar(node, 2, onnx_float(node, "value", 0.0F), &fill))
         return false;
-    if (strcmp(onnx_text(node, "mode", "constant"), "constant") != 0 || pads.count != 2 * shape.rank || onnx_input(node, 3))
+    if (strcmp(onnx_text(node, "mode", "constant"), "constant") != 0 ||
+        pads.count != 2 * shape.rank || onnx_input(node, 3))
         return node_fail(node, "only constant padding, with sizes for every axis, is supported");
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] += pads.items[axis] + pads.items[axis + shape.rank];
@@ -327,7 +354,8 @@ static bool concat_channels(onnx_node *node, onnx_shape shape, int axis)
     rap_tensor *joined = NULL;
     for (size_t i = 0; i < node->input_count; i++) {
         rap_tensor *part = onnx_tensor(node->space, node->in[i], axis);
-        joined = rap_concat(node->graph, joined, joined ? rap_convert(node->graph, part, joined->type) : part);
+        joined = rap_concat(node->graph, joined,
+                            joined ? rap_convert(node->graph, part, joined->type) : part);
     }
     *node->out[0] = onnx_of_tensor(shape, axis, joined);
     return true;
@@ -355,7 +383,8 @@ static bool import_concat(onnx_node *node)
     for (size_t i = 0; i < node->input_count; i++) {
         const onnx_value *part = node->in[i];
         for (int a = 0; a < shape.rank; a++)
-            if (!part || part->shape.rank != shape.rank || (a != axis && part->shape.dims[a] != shape.dims[a]))
+            if (!part || part->shape.rank != shape.rank ||
+                (a != axis && part->shape.dims[a] != shape.dims[a]))
                 return node_fail(node, "its operands' shapes do not match");
         size += part->shape.dims[axis];
         channels = channels && part->tensor && onnx_natural_axis(part) == axis;
@@ -365,7 +394,8 @@ static bool import_concat(onnx_node *node)
         return concat_channels(node, shape, axis);
     onnx_value sum, part;
     for (size_t i = 0; i < node->input_count; offsets[axis] += node->in[i++]->shape.dims[axis])
-        if (!embed(node, node->in[i], shape, offsets, i ? &part : &sum) || (i && !overlay(node, &sum, part)))
+        if (!embed(node, node->in[i], shape, offsets, i ? &part : &sum) ||
+            (i && !overlay(node, &sum, part)))
             return false;
     *node->out[0] = sum;
     return true;
@@ -398,12 +428,15 @@ static bool import_scatter(onnx_node *node)
     const onnx_value *list = node->in[1];
     const onnx_shape shape = node->in[0]->shape;
     const int64_t used = list->shape.rank ? list->shape.dims[list->shape.rank - 1] : 0;
-    if (list->tensor || used < 1 || used > shape.rank || strcmp(onnx_text(node, "reduction", "none"), "none") != 0)
+    if (list->tensor || used < 1 || used > shape.rank ||
+        strcmp(onnx_text(node, "reduction", "none"), "none") != 0)
         return node_fail(node, "its indices must be a constant");
-    const int64_t after = product(&shape, (int)used, shape.rank), places = onnx_count(&list->shape) / used;
+    const int64_t after = product(&shape, (int)used, shape.rank),
+                  places = onnx_count(&list->shape) / used;
     int64_t strides[ONNX_MOST_RANK];
     onnx_strides(&shape, shape.rank - 1, strides);
-    int32_t *kept = onnx_indices(node->space, &shape, strides, 0), *written = onnx_alloc(node->space, &shape, sizeof *written, false);
+    int32_t *kept = onnx_indices(node->space, &shape, strides, 0),
+            *written = onnx_alloc(node->space, &shape, sizeof *written, false);
     if (!kept || !written || places * after != onnx_count(&node->in[2]->shape))
         return node_fail(node, "its updates do not fit");
     memset(written, 0xff, onnx_count(&shape) * sizeof *written);
@@ -418,7 +451,8 @@ static bool import_scatter(onnx_node *node)
     }
     onnx_value parts[2];
     return onnx_pick(node->space, node->in[0], shape, kept, &parts[0]) &&
-           onnx_pick(node->space, node->in[2], shape, written, &parts[1]) && onnx_sum(node, parts[0], parts[1], node->out[0]);
+           onnx_pick(node->space, node->in[2], shape, written, &parts[1]) &&
+           onnx_sum(node, parts[0], parts[1], node->out[0]);
 }
 
 const onnx_operator onnx_movements[] = {

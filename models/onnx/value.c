@@ -28,7 +28,8 @@ void *onnx_alloc(onnx_space *space, const onnx_shape *shape, size_t size, bool l
     return rap_pool_alloc(lasting ? &graph->pool : &space->scratch, count, size, &graph->error);
 }
 
-bool onnx_constant(onnx_space *space, onnx_shape shape, const double *numbers, bool integer, onnx_value *value)
+bool onnx_constant(onnx_space *space, onnx_shape shape, const double *numbers, bool integer,
+                   onnx_value *value)
 {
     float *floats = integer ? NULL : onnx_alloc(space, &shape, sizeof *floats, true);
     for (int64_t i = 0, count = onnx_count(&shape); floats && i < count; i++)
@@ -42,7 +43,8 @@ onnx_value onnx_of_tensor(onnx_shape shape, int inner, rap_tensor *tensor)
     return (onnx_value){shape, .tensor = tensor, .factor = 1.0F, .inner = inner};
 }
 
-int32_t *onnx_indices(onnx_space *space, const onnx_shape *shape, const int64_t *strides, int64_t start)
+int32_t *onnx_indices(onnx_space *space, const onnx_shape *shape, const int64_t *strides,
+                      int64_t start)
 {
     int32_t *indices = onnx_alloc(space, shape, sizeof *indices, false);
     if (!indices || onnx_count(shape) == 0)
@@ -72,7 +74,8 @@ static const int32_t *map_of(onnx_space *space, const onnx_value *value)
     return value->map ? value->map : onnx_indices(space, &value->shape, strides, 0);
 }
 
-bool onnx_pick(onnx_space *space, const onnx_value *from, onnx_shape shape, int32_t *indices, onnx_value *to)
+bool onnx_pick(onnx_space *space, const onnx_value *from, onnx_shape shape, int32_t *indices,
+               onnx_value *to)
 {
     const int64_t count = onnx_count(&shape);
     if (!indices)
@@ -95,7 +98,8 @@ bool onnx_pick(onnx_space *space, const onnx_value *from, onnx_shape shape, int3
 
 bool onnx_broadcast(onnx_space *space, const onnx_value *from, onnx_shape shape, onnx_value *to)
 {
-    if (from->shape.rank == shape.rank && memcmp(from->shape.dims, shape.dims, shape.rank * sizeof *shape.dims) == 0) {
+    if (from->shape.rank == shape.rank &&
+        memcmp(from->shape.dims, shape.dims, shape.rank * sizeof *shape.dims) == 0) {
         *to = *from;
         return true;
     }
@@ -122,7 +126,8 @@ int onnx_natural_axis(const onnx_value *value)
     while (first < count && value->map[first] < 0)
         first++;
     for (int axis = shape->rank - 1; axis >= 0; axis--)
-        if (shape->dims[axis] > 1 && first + strides[axis] < count && value->map[first + strides[axis]] == value->map[first] + 1)
+        if (shape->dims[axis] > 1 && first + strides[axis] < count &&
+            value->map[first + strides[axis]] == value->map[first] + 1)
             return axis;
     return shape->rank - 1;
 }
@@ -133,7 +138,8 @@ static int64_t common_divisor(int64_t a, int64_t b)
 }
 
 /* Moves elements in the longest runs that lie together on both sides. */
-static rap_tensor *move_elements(onnx_space *space, rap_tensor *x, const int32_t *map, const int32_t *order, int64_t count)
+static rap_tensor *move_elements(onnx_space *space, rap_tensor *x, const int32_t *map,
+                                 const int32_t *order, int64_t count)
 {
     const int64_t available = (int64_t)x->h * x->w * x->c;
     int64_t run = common_divisor(count, available);
@@ -181,7 +187,8 @@ rap_tensor *onnx_arrange(onnx_space *space, onnx_value *value, int inner)
         return rap_scratch(graph, RAP_F32, 1, 1, 1);
     assert(inner >= 0 && inner < shape->rank);
     const int last = shape->rank - 1 - (inner == shape->rank - 1);
-    const int c = (int)shape->dims[inner], w = last < 0 ? 1 : (int)shape->dims[last], h = (int)(count / c / w);
+    const int c = (int)shape->dims[inner], w = last < 0 ? 1 : (int)shape->dims[last],
+              h = (int)(count / c / w);
 
     if (!value->tensor) {
         const int32_t *order = order_of(space, shape, inner);
@@ -213,6 +220,7 @@ rap_tensor *onnx_tensor(onnx_space *space, onnx_value *value, int inner)
         vectors[c] = value->factor;
         vectors[x->c + c] = value->offset;
     }
-    *value = onnx_of_tensor(value->shape, inner, rap_affine(space->graph, x, vectors, vectors + x->c));
+    *value =
+        onnx_of_tensor(value->shape, inner, rap_affine(space->graph, x, vectors, vectors + x->c));
     return value->tensor;
 }

@@ -19,13 +19,14 @@ typedef struct {
     /* A constant has one of these, in row-major order. */
     const float *floats;
     const double *integers;
-    const float **transposed; /* where a weight matrix's transpose is kept between builds, or NULL */
+    const float *
+        *transposed; /* where a weight matrix's transpose is kept between builds, or NULL */
 
     /* Any other value is factor * tensor + offset. */
     rap_tensor *tensor;
     float factor, offset;
-    int inner;             /* the axis that is innermost in the tensor; the others keep their order */
-    const int32_t *map;    /* or else each element's index in the tensor, or -1 for a zero */
+    int inner;          /* the axis that is innermost in the tensor; the others keep their order */
+    const int32_t *map; /* or else each element's index in the tensor, or -1 for a zero */
     rap_tensor *normal_of; /* if set, the tensor is erf(normal_of / sqrt 2) */
 } onnx_value;
 
@@ -55,18 +56,21 @@ static inline double onnx_number(const onnx_value *constant, int64_t index)
 }
 
 /* A constant from row-major numbers in scratch memory. */
-bool onnx_constant(onnx_space *space, onnx_shape shape, const double *numbers, bool integer, onnx_value *value);
+bool onnx_constant(onnx_space *space, onnx_shape shape, const double *numbers, bool integer,
+                   onnx_value *value);
 
 onnx_value onnx_of_tensor(onnx_shape shape, int inner, rap_tensor *tensor);
 
 /* For each element of `shape`, start + the sum of its coordinates times `strides`. */
-int32_t *onnx_indices(onnx_space *space, const onnx_shape *shape, const int64_t *strides, int64_t start);
+int32_t *onnx_indices(onnx_space *space, const onnx_shape *shape, const int64_t *strides,
+                      int64_t start);
 
 /* The strides of a shape that is stored with `inner` innermost. */
 void onnx_strides(const onnx_shape *shape, int inner, int64_t *strides);
 
 /* The value whose elements are those of `from` at `indices`, which it takes over; -1 gives 0. */
-bool onnx_pick(onnx_space *space, const onnx_value *from, onnx_shape shape, int32_t *indices, onnx_value *to);
+bool onnx_pick(onnx_space *space, const onnx_value *from, onnx_shape shape, int32_t *indices,
+               onnx_value *to);
 
 bool onnx_broadcast(onnx_space *space, const onnx_value *from, onnx_shape shape, onnx_value *to);
 

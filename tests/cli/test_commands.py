@@ -95,6 +95,15 @@ def test_bench_keeps_the_protocols_share_of_inner_gradients():
     assert result["gradients"] == 3 * 8 * 2800 / 400
 
 
+def test_bench_times_scoring_too():
+    assert (
+        summary("bench", "--scoring", "--surrogate", "random:toy_relu", "--size", 8)[
+            "images_per_second"
+        ]
+        > 0
+    )
+
+
 def test_the_example_program_fools_its_surrogate(tmp_path):
     Image.fromarray(photographs(1, 200, 300)[0]).save(tmp_path / "cat.png")
     output = subprocess.check_output(

@@ -24,5 +24,5 @@ def test_the_gpu_check_runs_to_the_end(tmp_path):
     ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    for step in ("build", "speed", "prebuilt", "parity", "tuning"):
+    for step in ("build", "speed", "prebuilt", "parity", "families", "tuning"):
         assert f"| {step} | passed |" in done.stdout

@@ -41,10 +41,20 @@ class Bomb:
 
 def test_a_robust_checkpoint_loads_by_its_name_without_running_its_code(tmp_path, run):
     model = create("resnet50")
-    state = {f"module.{part}model.{name}": value for name, value in model.network.state_dict().items() for part in ("", "attacker.")}
+    state = {
+        f"module.{part}model.{name}": value
+        for name, value in model.network.state_dict().items()
+        for part in ("", "attacker.")
+    }
     extras = {"schedule": argparse.Namespace(rate=0.1), "bomb": Bomb(tmp_path / "exploded")}
-    torch.save({"model": state, **extras}, tmp_path / "resnet50_linf_eps4.0.ckpt", _use_new_zipfile_serialization=False)
-    assert "tools/convert resnet50_linf_eps4.0.ckpt" in refusal("bench", "--surrogate", "resnet50_linf_eps4.0")
+    torch.save(
+        {"model": state, **extras},
+        tmp_path / "resnet50_linf_eps4.0.ckpt",
+        _use_new_zipfile_serialization=False,
+    )
+    assert "tools/convert resnet50_linf_eps4.0.ckpt" in refusal(
+        "bench", "--surrogate", "resnet50_linf_eps4.0"
+    )
     assert run(tmp_path / "resnet50_linf_eps4.0.ckpt")[0] == 0
     assert not (tmp_path / "exploded").exists()
     ours = Classifier([Model.open("resnet50_linf_eps4.0")], 32, 32, {}).logits(toys.pictures(1))
@@ -53,8 +63,18 @@ def test_a_robust_checkpoint_loads_by_its_name_without_running_its_code(tmp_path
 
 
 def test_a_users_checkpoint_needs_its_normalisation_and_must_match(tmp_path, run):
-    torch.save(create("mobilenet_v3_small", num_classes=10).network.state_dict(), tmp_path / "mine.pt")
-    command = (tmp_path / "mine.pt", "--architecture", "torchvision/mobilenet_v3_small", "--classes", 10, "--size", 32)
+    torch.save(
+        create("mobilenet_v3_small", num_classes=10).network.state_dict(), tmp_path / "mine.pt"
+    )
+    command = (
+        tmp_path / "mine.pt",
+        "--architecture",
+        "torchvision/mobilenet_v3_small",
+        "--classes",
+        10,
+        "--size",
+        32,
+    )
     normalisation = ("--mean", 0.5, 0.5, 0.5, "--std", 0.2, 0.2, 0.2)
     assert "--mean and --std" in run(*command, "-o", tmp_path / "mine.onnx")[1]
     assert "not built in" in run(*command, *normalisation, "-o", tmp_path / "folder")[1]
@@ -67,13 +87,23 @@ def purifier_state(dense):
     convs = {"conv_first": (64, 3), ("trunk_conv" if dense else "conv_last"): (3, 64)}
     for i in range(23):
         if dense:
-            convs |= {f"RRDB_trunk.{i}.RDB{k}.conv{j + 1}": (64 if j == 4 else 32, 64 + 32 * j) for k in (1, 2, 3) for j in range(5)}
+            convs |= {
+                f"RRDB_trunk.{i}.RDB{k}.conv{j + 1}": (64 if j == 4 else 32, 64 + 32 * j)
+                for k in (1, 2, 3)
+                for j in range(5)
+            }
         else:
             convs |= {f"recon_trunk.{i}.conv{j}": (64, 64) for j in (1, 2)}
     torch.manual_seed(0)
-    state = {f"{name}.weight": torch.randn(*shape, 3, 3) * 0.2 / (9 * shape[1]) ** 0.5 for name, shape in convs.items()}
+    state = {
+        f"{name}.weight": torch.randn(*shape, 3, 3) * 0.2 / (9 * shape[1]) ** 0.5
+        for name, shape in convs.items()
+    }
     state["trunk_conv.weight" if dense else "conv_last.weight"] *= 0.2 if dense else 10
-    return state | {f"{name}.bias": torch.rand(shape[0]) * (0.5 if shape[0] == 3 else 0.01) for name, shape in convs.items()}
+    return state | {
+        f"{name}.bias": torch.rand(shape[0]) * (0.5 if shape[0] == 3 else 0.01)
+        for name, shape in convs.items()
+    }
 
 
 @pytest.mark.parametrize(("dense", "parameters"), [(True, 16_550_275), (False, None)])
@@ -83,11 +113,23 @@ def test_a_purifier_stands_before_a_victim(scene, run, dense, parameters):
     torch.save(state, scene.folder / "NRP.pth")
     assert run(scene.folder / "NRP.pth")[0] == 0
     defence = "nrp" if dense else "nrp:nrp_resg"
-    scores = summary("eval", scene.data, "--limit", 1, "--victims", f"{defence}+{scene.victim_folder}", "--per-image")
-    purified = (255 * Purifier(state)(toys.as_input(scene.images.pixels[:1])).clamp(0, 1)).round().detach() / 255
+    scores = summary(
+        "eval",
+        scene.data,
+        "--limit",
+        1,
+        "--victims",
+        f"{defence}+{scene.victim_folder}",
+        "--per-image",
+    )
+    purified = (
+        255 * Purifier(state)(toys.as_input(scene.images.pixels[:1])).clamp(0, 1)
+    ).round().detach() / 255
     assert purified.std() > 0.01
     logits = scene.victim.torch(purified)[0]
-    assert scores["victims"][0]["mean_margin"] == pytest.approx(float(logits[0] - logits[1:].max()), abs=0.02)
+    assert scores["victims"][0]["mean_margin"] == pytest.approx(
+        float(logits[0] - logits[1:].max()), abs=0.02
+    )
     assert "is a purifier" in refusal(*scene.attack("--victims", "nrp" if dense else "nrp_resg"))
 
 
@@ -95,8 +137,14 @@ def tensorpack_arrays(blocks, groups, width, denoise):
     generator, arrays = np.random.default_rng(0), {"global_step": np.int64(1)}
 
     def add(scope, size, inputs, outputs, gamma=0.7):
-        arrays[f"{scope}/W"] = (generator.standard_normal((size, size, inputs, outputs), np.float32) / np.float32((size * size * inputs) ** 0.5))
-        for kind, centre in (("gamma", gamma), ("beta", 0.1), ("mean/EMA", 0.1), ("variance/EMA", 1)) if gamma else ():
+        arrays[f"{scope}/W"] = generator.standard_normal(
+            (size, size, inputs, outputs), np.float32
+        ) / np.float32((size * size * inputs) ** 0.5)
+        for kind, centre in (
+            (("gamma", gamma), ("beta", 0.1), ("mean/EMA", 0.1), ("variance/EMA", 1))
+            if gamma
+            else ()
+        ):
             arrays[f"{scope}/bn/{kind}"] = centre * generator.uniform(0.8, 1.2, outputs)
 
     add("conv0", 7, 3, 64)

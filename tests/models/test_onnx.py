@@ -31,10 +31,14 @@ class Oddities(nn.Module):
     def forward(self, x):
         x = self.first(x)
         x = x + self.second(self.norm(x).relu())
-        x = functional.max_pool2d(functional.pad(x, (0, 1, 0, 1), value=-torch.inf), 3, 2, ceil_mode=True)
+        x = functional.max_pool2d(
+            functional.pad(x, (0, 1, 0, 1), value=-torch.inf), 3, 2, ceil_mode=True
+        )
         left, right = x.chunk(2, 1)
         x = torch.stack([functional.hardswish(right), left.tanh()], 2).flatten(1, 2).roll(1, 3)
-        x = functional.normalize(1 - x, dim=1) * functional.hardsigmoid(x.mean((2, 3), keepdim=True))
+        x = functional.normalize(1 - x, dim=1) * functional.hardsigmoid(
+            x.mean((2, 3), keepdim=True)
+        )
         return self.fc(functional.avg_pool2d(functional.leaky_relu(x), 16).view(-1, 8))
 
 
@@ -44,14 +48,32 @@ def small(network):
 
 
 def swin(block, merging):
-    return small(swin_transformer.SwinTransformer([4, 4], 16, [2, 1], [2, 4], [4, 4], num_classes=10, block=block, downsample_layer=merging))
+    return small(
+        swin_transformer.SwinTransformer(
+            [4, 4],
+            16,
+            [2, 1],
+            [2, 4],
+            [4, 4],
+            num_classes=10,
+            block=block,
+            downsample_layer=merging,
+        )
+    )
 
 
 NETWORKS = {
     "oddities": lambda: small(Oddities()),
-    "convnext": lambda: small(convnext.ConvNeXt([convnext.CNBlockConfig(16, 32, 1), convnext.CNBlockConfig(32, None, 1)], layer_scale=0.5)),
+    "convnext": lambda: small(
+        convnext.ConvNeXt(
+            [convnext.CNBlockConfig(16, 32, 1), convnext.CNBlockConfig(32, None, 1)],
+            layer_scale=0.5,
+        )
+    ),
     "swin": lambda: swin(swin_transformer.SwinTransformerBlock, swin_transformer.PatchMerging),
-    "swin_v2": lambda: swin(swin_transformer.SwinTransformerBlockV2, swin_transformer.PatchMergingV2),
+    "swin_v2": lambda: swin(
+        swin_transformer.SwinTransformerBlockV2, swin_transformer.PatchMergingV2
+    ),
     "vit": lambda: small(vision_transformer.VisionTransformer(32, 8, 2, 2, 16, 32)),
     "mobilenet_v3": lambda: create("mobilenet_v3_small"),
     "efficientnet": lambda: create("timm/test_efficientnet"),
@@ -59,7 +81,10 @@ NETWORKS = {
 }
 
 
-@pytest.mark.parametrize(("name", "dynamo"), [*((name, False) for name in NETWORKS), ("oddities", True), ("swin", True), ("vit", True)])
+@pytest.mark.parametrize(
+    ("name", "dynamo"),
+    [*((name, False) for name in NETWORKS), ("oddities", True), ("swin", True), ("vit", True)],
+)
 def test_logits_and_gradients_are_pytorchs(tmp_path, name, dynamo):
     model = NETWORKS[name]()
     logits, gradient = errors(model, write_onnx(model, 32, tmp_path / "model.onnx", dynamo), 32)
@@ -79,22 +104,40 @@ def edit(path, change, **options):
 
 
 def logits(path, size=32):
-    return Classifier([Model.open(path)], size, size, {}, gradients=False).logits(toys.pictures(2, size, size))
+    return Classifier([Model.open(path)], size, size, {}, gradients=False).logits(
+        toys.pictures(2, size, size)
+    )
 
 
 def test_an_attack_on_a_file_is_the_attack_on_its_built_in_twin(scene, toy_file):
     options = ("--precision", "fp32", "--method", "mtdi", "--iterations", 2)
     for name, model in (("file", toy_file), ("folder", scene.surrogate_folder)):
         rap("attack", scene.data, "-o", scene.folder / name, "--surrogate", model, *options)
-    assert (read(scene.folder / "file", "adversarial") == read(scene.folder / "folder", "adversarial")).mean() > 0.99
+    assert (
+        read(scene.folder / "file", "adversarial") == read(scene.folder / "folder", "adversarial")
+    ).mean() > 0.99
 
 
 def test_only_a_graph_that_needs_its_size_gets_resized_images(scene, toy_file):
-    assert distance(logits(toy_file, 45), toys.logits(scene.surrogate, toys.pictures(2, 45, 45))) < 1e-5
+    assert (
+        distance(logits(toy_file, 45), toys.logits(scene.surrogate, toys.pictures(2, 45, 45)))
+        < 1e-5
+    )
     model = NETWORKS["vit"]()
     path, model.size = write_onnx(model, 32, scene.folder / "vit.onnx"), 32
     assert max(errors(model, path, 45)) < 1e-4
-    rap("attack", scene.data / "images", "-o", scene.output, "--surrogate", path, "--method", "mtdi+rap", "--iterations", 1)
+    rap(
+        "attack",
+        scene.data / "images",
+        "-o",
+        scene.output,
+        "--surrogate",
+        path,
+        "--method",
+        "mtdi+rap",
+        "--iterations",
+        1,
+    )
     assert config_of(scene.output)["surrogates"][0]["resized_to"] == 32
 
 
@@ -104,13 +147,20 @@ def test_normalisation_is_never_guessed(toy_file):
     beside.unlink()
     with pytest.raises(RapError, match=r"does not say how to normalise.*toy\.json"):
         Model.open(toy_file)
-    edit(toy_file, lambda m: onnx.helper.set_model_props(m, {key: json.dumps(value) for key, value in values.items()}))
+    edit(
+        toy_file,
+        lambda m: onnx.helper.set_model_props(
+            m, {key: json.dumps(value) for key, value in values.items()}
+        ),
+    )
     assert np.array_equal(logits(toy_file), expected)
 
 
 def test_a_final_softmax_is_left_out(toy_file):
     def add_softmax(model):
-        model.graph.node.append(onnx.helper.make_node("Softmax", [model.graph.output[0].name], ["p"]))
+        model.graph.node.append(
+            onnx.helper.make_node("Softmax", [model.graph.output[0].name], ["p"])
+        )
         model.graph.output[0].name = "p"
 
     expected = logits(toy_file)
@@ -123,18 +173,22 @@ def test_an_unsupported_operator_is_named_with_its_node(scene, toy_file):
         model.graph.node[1].op_type, model.graph.node[1].name = "Celu", "the/node"
 
     edit(toy_file, change)
-    assert "node 'the/node' has the unsupported operator Celu" in refusal(*scene.attack("--victims", toy_file))
+    assert "node 'the/node' has the unsupported operator Celu" in refusal(
+        *scene.attack("--victims", toy_file)
+    )
 
 
 @pytest.mark.parametrize("location", ["../secret", "link"])
 def test_external_data_stays_inside_the_models_folder(scene, toy_file, location):
     (folder := scene.folder / "inner").mkdir()
     path, expected = folder / "toy.onnx", logits(toy_file)
-    onnx.save(onnx.load(toy_file), path, save_as_external_data=True, location="weights", size_threshold=0)
+    onnx.save(
+        onnx.load(toy_file), path, save_as_external_data=True, location="toy.data", size_threshold=0
+    )
     toy_file.with_suffix(".json").rename(folder / "toy.json")
     assert np.array_equal(logits(path), expected)
 
-    (folder / "weights").rename(scene.folder / "secret")
+    (folder / "toy.data").rename(scene.folder / "secret")
     (folder / "link").symlink_to(scene.folder / "secret")
     model = onnx.load(path, load_external_data=False)
     for tensor in model.graph.initializer:

@@ -45,14 +45,19 @@ class Statement:
         self.inner_steps = self.settings.get("rap.steps", 8)
         self.mixes = self.settings.get("admix.partners", 3) if "admix" in self.stages else 1
         self.scales = self.settings.get("si.scales", 5) if "si" in self.stages else 1
-        weights = [float(w) for w in self.settings.get("weights", ",".join("1" * len(self.models))).split(",")]
+        weights = [
+            float(w)
+            for w in self.settings.get("weights", ",".join("1" * len(self.models))).split(",")
+        ]
         self.shares = [w / sum(weights) for w in weights]
         self.momentum = torch.zeros_like(self.clean)
 
     def gradient(self, point, loss, transform=lambda u: u):
         point = point.detach().requires_grad_()
         image = transform(point)
-        logits = sum(share * model(image)[0] for share, model in zip(self.shares, self.models, strict=True))
+        logits = sum(
+            share * model(image)[0] for share, model in zip(self.shares, self.models, strict=True)
+        )
         # log sum exp(z) - z[goal], in a form that keeps its gradient on a confident image.
         others = torch.cat([logits[: self.goal], logits[self.goal + 1 :]]).logsumexp(0)
         objective = (

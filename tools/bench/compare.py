@@ -49,6 +49,7 @@ def main() -> None:
     parser.add_argument("--peers", default="eager,tuned", help="variants of peer.py")
     parser.add_argument("--batches", default="1,2,4,8", help="that PyTorch may choose from")
     parser.add_argument("--single", action="store_true", help="both attack one image")
+    parser.add_argument("--scoring", action="store_true", help="images/s as a victim, in fp32")
     a = parser.parse_args()
 
     shared = [
@@ -61,6 +62,8 @@ def main() -> None:
         "--iterations",
         a.iterations,
     ]
+    shared += ["--scoring"] if a.scoring else []
+    unit = "images" if a.scoring else "gradients"
     results: dict[str, list[Result]] = {name: [] for name in ("rap", *a.peers.split(","))}
     bench = [
         str(BUILD / "rap"),
@@ -85,13 +88,13 @@ def main() -> None:
     for peer in peers.values():
         peer.process.communicate()
 
-    rates = {name: [r["gradients_per_second"] for r in rounds] for name, rounds in results.items()}
+    rates = {name: [r[f"{unit}_per_second"] for r in rounds] for name, rounds in results.items()}
     first = results["rap"][0]
     print(
         f"{a.surrogate} at {a.size} in {first['precision']}; {first['device']}; {first['libraries']}\n"
     )
     print(
-        "| Program | Images | Gradients/s (median) | Range | Peak host MB | rap is faster by |\n|---|---|---|---|---|---|"
+        f"| Program | Images | {unit.title()}/s (median) | Range | Peak host MB | rap is faster by |\n|---|---|---|---|---|---|"
     )
     for name, rounds in results.items():
         title = name if name == "rap" else f"PyTorch {rounds[0]['version']}, {name}"

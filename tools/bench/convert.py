@@ -14,7 +14,6 @@ import contextlib
 import io
 import json
 import os
-import pickle
 import re
 import shutil
 import sys
@@ -28,14 +27,20 @@ import numpy as np
 import timm
 import torch
 import torchvision
+from safetensors.torch import save_file
+
+from checkpoints import State, read_state
 from librap import Classifier, Model, RapError
 from parity import distance
-from published import Denoising, Purifier, State, from_tensorpack
-from safetensors.torch import load_file, save_file
+from published import Denoising, Purifier, from_tensorpack
 from zoo import Normalised, TorchvisionVgg, photographs
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-DENOISING = {"r152": "fd_resnet152", "r152-denoise": "fd_resnet152_denoise", "x101-denoiseall": "fd_resnext101_denoise_all"}
+DENOISING = {
+    "r152": "fd_resnet152",
+    "r152-denoise": "fd_resnet152_denoise",
+    "x101-denoiseall": "fd_resnext101_denoise_all",
+}
 
 
 @dataclass
@@ -47,49 +52,25 @@ class Source:
     name: str | None = None  # of a published file, in the catalogue
 
 
-class Inert:
-    """Stands for any class or function in a checkpoint other than tensors and containers."""
-
-    def __init__(self, *_arguments: object) -> None:
-        pass
-
-    def __setstate__(self, _state: object) -> None:
-        pass
-
-
-def read_checkpoint(path: Path) -> State:
-    """PyTorch's restricted unpickler runs no code. What it does not know, such as an optimiser's
-    schedule, becomes an inert object."""
-    unknown: list[Any] = []
-    while True:
-        try:
-            with torch.serialization.safe_globals(unknown):
-                data = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-            break
-        except pickle.UnpicklingError as error:
-            found = re.search(r"GLOBAL (\S+) was not an allowed", str(error))
-            if not found or any(name == found[1] for _, name in unknown):
-                raise ValueError(f"{path} cannot be read without running code from it; save its state dict") from None
-            unknown.append((Inert, found[1]))
-    for key in ("model", "state_dict", "net"):
-        data = data[key] if isinstance(data, dict) and isinstance(data.get(key), dict) else data
-    if not isinstance(data, dict) or not data or not all(isinstance(value, torch.Tensor) for value in data.values()):
-        raise ValueError(f"{path} holds no state dict")
-    prefix = next(p for p in ("module.model.", "1.module.", "module.", "_orig_mod.", "") if any(k.startswith(p) for k in data))
-    return {name.removeprefix(prefix): value for name, value in data.items() if name.startswith(prefix)}
-
-
 def published(path: Path) -> Source:
     stem = path.stem.lower()
     if stem in DENOISING:
         state = from_tensorpack(np.load(path))
-        return Source(Normalised(Denoising(state), (0.5,) * 3, (0.5,) * 3), DENOISING[stem], 224, state, DENOISING[stem])
-    state = read_checkpoint(path)
+        return Source(
+            Normalised(Denoising(state), (0.5,) * 3, (0.5,) * 3),
+            DENOISING[stem],
+            224,
+            state,
+            DENOISING[stem],
+        )
+    state = read_state(path)
     if "conv_first.weight" in state:
         name = "nrp_resg" if "conv_last.weight" in state else "nrp"
         return Source(Normalised(Purifier(state), (0,) * 3, (1,) * 3), name, 32, state, name)
     if not re.fullmatch(r"resnet50_(linf|l2)_eps[\d.]+", stem):
-        raise ValueError(f"{path} is not a published file that is known here; give --architecture, --mean and --std")
+        raise ValueError(
+            f"{path} is not a published file that is known here; give --architecture, --mean and --std"
+        )
     network = torchvision.models.resnet50()
     network.load_state_dict(state)
     return Source(Normalised(network, *IMAGENET), "resnet50", 224, state, stem)
@@ -108,29 +89,55 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
         mean, std, size = (network.pretrained_cfg[key] for key in ("mean", "std", "input_size"))
     else:
         weights = torchvision.models.get_model_weights(architecture)[tag or "IMAGENET1K_V1"]
-        network = torchvision.models.get_model(architecture, weights=None if state else weights, **options)
-        mean, std, size = (getattr(weights.transforms(), key) for key in ("mean", "std", "crop_size"))
+        network = torchvision.models.get_model(
+            architecture, weights=None if state else weights, **options
+        )
+        mean, std, size = (
+            getattr(weights.transforms(), key) for key in ("mean", "std", "crop_size")
+        )
     if state:
         network.load_state_dict(state)
     parameters = dict(network.state_dict())
     if library == "timm" and architecture.startswith("vgg"):
         network = TorchvisionVgg(network)
-    return Source(Normalised(network, tuple(a.mean or mean), tuple(a.std or std)), architecture, a.size or size[-1], parameters)
+    return Source(
+        Normalised(network, tuple(a.mean or mean), tuple(a.std or std)),
+        architecture,
+        a.size or size[-1],
+        parameters,
+    )
 
 
 def write_onnx(model: Normalised, size: int, path: Path, dynamo: bool = False) -> Path:
     torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(model.network, (torch.zeros(1, 3, size, size),), path, dynamo=dynamo, opset_version=None if dynamo else 17)
+        torch.onnx.export(
+            model.network,
+            (torch.zeros(1, 3, size, size),),
+            path,
+            dynamo=dynamo,
+            opset_version=None if dynamo else 17,
+        )
     path.with_suffix(".json").write_text(json.dumps({"mean": model.mean, "std": model.std}))
     return path
 
 
 def write_folder(source: Source, classes: int, folder: Path) -> None:
     folder.mkdir()
-    save_file({name: value.detach().contiguous().clone() for name, value in source.state.items()}, folder / "model.safetensors")
-    preprocessing = {"mean": source.model.mean, "std": source.model.std, "input_size": [3, source.size, source.size]}
-    config = {"architecture": source.architecture, "num_classes": classes, "pretrained_cfg": preprocessing}
+    save_file(
+        {name: value.detach().contiguous().clone() for name, value in source.state.items()},
+        folder / "model.safetensors",
+    )
+    preprocessing = {
+        "mean": source.model.mean,
+        "std": source.model.std,
+        "input_size": [3, source.size, source.size],
+    }
+    config = {
+        "architecture": source.architecture,
+        "num_classes": classes,
+        "pretrained_cfg": preprocessing,
+    }
     (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 
@@ -150,17 +157,23 @@ def convert(source: Source, output: Path) -> float:
             write_onnx(source.model, source.size, staged)
         else:
             write_folder(source, expected.shape[-1], staged)
-        ours = Classifier([Model.open(staged)], source.size, source.size, {"device": "cpu"}, gradients=False).logits(pixels)
+        ours = Classifier(
+            [Model.open(staged)], source.size, source.size, {"device": "cpu"}, gradients=False
+        ).logits(pixels)
         error = distance(ours, expected[..., -ours.shape[-1] :])  # without a background class
         if not error <= 1e-4:
-            raise ValueError(f"the logits differ from PyTorch's by {error:.1e}; try an output that ends in .onnx")
+            raise ValueError(
+                f"the logits differ from PyTorch's by {error:.1e}; try an output that ends in .onnx"
+            )
         for path in Path(staging).iterdir():
             shutil.move(path, output.parent)
     return error
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="tools/convert", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        prog="tools/convert", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("source")
     parser.add_argument("-o", "--output", type=Path)
     parser.add_argument("--architecture", help="of a checkpoint: timm/NAME or torchvision/NAME")
@@ -172,7 +185,7 @@ def main() -> int:
     try:
         file = Path(a.source)
         if a.architecture:
-            source = from_library(a.architecture, read_checkpoint(file), a)
+            source = from_library(a.architecture, read_state(file), a)
         else:
             source = published(file) if file.is_file() else from_library(a.source, None, a)
         if not a.output and not source.name:

@@ -5,15 +5,17 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import timm
 import torch
 import torchvision
+from torch import nn
+
 from convert import write_onnx
 from librap import Classifier, Model
 from parity import distance, torch_gradient
-from torch import nn
 from zoo import Normalised, photographs, randomise
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -25,11 +27,15 @@ FAMILIES = (
 )
 
 
-def create(name: str, **options: object) -> Normalised:
+def create(name: str, **options: Any) -> Normalised:
     """A torchvision name, or timm/NAME."""
     with warnings.catch_warnings(action="ignore"):
         own = name.removeprefix("timm/")
-        network: nn.Module = timm.create_model(own, **options) if own != name else torchvision.models.get_model(name, **options)  # type: ignore[arg-type]
+        network: nn.Module = (
+            timm.create_model(own, **options)
+            if own != name
+            else torchvision.models.get_model(name, **options)
+        )
     randomise(network, gain=0.5 if "visformer" in name else 1)  # or its attention saturates
     return Normalised(network, MEAN, STD)
 
@@ -37,7 +43,10 @@ def create(name: str, **options: object) -> Normalised:
 def errors(model: Normalised, path: Path, size: int, device: str = "cpu") -> tuple[float, float]:
     """Of the logits and of an input gradient, against PyTorch in fp32."""
     ours = Model.open(path)
-    pixels, weights = photographs(1, size, size) / 255, np.random.default_rng(0).normal(size=(1, ours.classes))
+    pixels, weights = (
+        photographs(1, size, size) / 255,
+        np.random.default_rng(0).normal(size=(1, ours.classes)),
+    )
     logits, gradient = Classifier([ours], size, size, {"device": device}).gradient(pixels, weights)
     their_logits, theirs = torch_gradient(model, pixels, weights, torch.float32)
     return distance(logits, their_logits), distance(gradient, theirs)
@@ -57,7 +66,9 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(arguments.keep or folder) / f"{Path(name).name}.onnx"
             try:
-                logits, gradient = errors(model, write_onnx(model, int(size), path, arguments.dynamo), int(size))
+                logits, gradient = errors(
+                    model, write_onnx(model, int(size), path, arguments.dynamo), int(size)
+                )
                 failed = failed or not (logits < 1e-4 and gradient < 0.05)
                 print(f"| {name} | {size} | {logits:.1e} | {gradient:.1e} |", flush=True)
             except Exception as error:  # the exporters fail too, and the table should go on

@@ -46,8 +46,18 @@ def fold_norms(network: nn.Module) -> nn.Module:
     for name, module in list(network.named_modules()):
         if module in pairs:
             conv, norm = pairs[module], cast(Any, module)
-            conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
-            network.set_submodule(name, getattr(norm, "act", nn.Identity()))  # timm's include their ReLU
+            conv.weight, conv.bias = fuse_conv_bn_weights(
+                conv.weight,
+                conv.bias,
+                norm.running_mean,
+                norm.running_var,
+                norm.eps,
+                norm.weight,
+                norm.bias,
+            )
+            network.set_submodule(
+                name, getattr(norm, "act", nn.Identity())
+            )  # timm's include their ReLU
     return network
 
 
@@ -129,6 +139,7 @@ def main() -> None:
     parser.add_argument(
         "--batches", required=True, help="sizes to try; the fastest runs the attack"
     )
+    parser.add_argument("--scoring", action="store_true", help="time forward passes instead")
     a = parser.parse_args()
 
     torch.backends.cudnn.benchmark = True
@@ -142,30 +153,36 @@ def main() -> None:
             memory_format=layout
         )
 
-    def seconds_per_gradient(count: int, diverse: bool = False) -> float:
+    def seconds_per_image(count: int, diverse: bool = False) -> float:
         """The least of a few tries, of which the first also warm the libraries up."""
         x, targets, times = images(count), torch.ones(count, dtype=torch.long, device=a.device), []
         for _ in range(5 if a.device == "cuda" else 3):
             began = time.perf_counter()
-            gradient(network, x, targets, outer=diverse, diverse=diverse).sum().item()
+            (
+                network(x) if a.scoring else gradient(network, x, targets, diverse, diverse)
+            ).sum().item()
             times.append(time.perf_counter() - began)
         return min(times) / count
 
-    batch = min(map(int, a.batches.split(",")), key=seconds_per_gradient)
-    seconds_per_gradient(batch, diverse=True)
+    batch = min(map(int, a.batches.split(",")), key=seconds_per_image)
+    seconds_per_image(batch, diverse=True)
     clean = images(batch)
-    if a.device == "cuda":
+    if a.device == "cuda" and not a.scoring:
         attack(network, clean, 1)
     for _ in sys.stdin:
         began = time.perf_counter()
-        count = attack(network, clean, a.iterations)
+        count = (
+            sum(len(network(clean).cpu()) for _ in range(4))
+            if a.scoring
+            else attack(network, clean, a.iterations)
+        )
         rate = count / (time.perf_counter() - began)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
         print(
             json.dumps(
                 {
                     "images": batch,
-                    "gradients_per_second": rate,
+                    "images_per_second" if a.scoring else "gradients_per_second": rate,
                     "peak_host_mb": memory,
                     "version": f"{torch.__version__} on {a.device}",
                 }

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-State = dict[str, Tensor]
+from checkpoints import State
 
 
 class Functional(nn.Module):
@@ -27,12 +27,20 @@ class Functional(nn.Module):
         """With TensorFlow's padding."""
         weight = self.get(f"{name}.weight")
         bias = self.get(f"{name}.bias") if f"{name}.bias" in self.names else None
-        return functional.conv2d(pad_same(x, weight.shape[-1], stride), weight, bias, stride, groups=x.shape[1] // weight.shape[1])
+        return functional.conv2d(
+            pad_same(x, weight.shape[-1], stride),
+            weight,
+            bias,
+            stride,
+            groups=x.shape[1] // weight.shape[1],
+        )
 
 
 def pad_same(x: Tensor, size: int, stride: int, value: float = 0) -> Tensor:
     totals = [max((-(-n // stride) - 1) * stride + size - n, 0) for n in (x.shape[3], x.shape[2])]
-    return functional.pad(x, [part for total in totals for part in (total // 2, total - total // 2)], value=value)
+    return functional.pad(
+        x, [part for total in totals for part in (total // 2, total - total // 2)], value=value
+    )
 
 
 class Purifier(Functional):
@@ -41,7 +49,9 @@ class Purifier(Functional):
     def dense(self, name: str, x: Tensor) -> Tensor:
         seen = x
         for i in range(1, 5):
-            seen = torch.cat([seen, functional.leaky_relu(self.conv(f"{name}.conv{i}", seen), 0.2)], 1)
+            seen = torch.cat(
+                [seen, functional.leaky_relu(self.conv(f"{name}.conv{i}", seen), 0.2)], 1
+            )
         return x + 0.2 * self.conv(f"{name}.conv5", seen)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -49,11 +59,15 @@ class Purifier(Functional):
         if "conv_last.weight" in self.names:
             x = functional.leaky_relu(x, 0.1)
             for i in range(23):
-                x = x + self.conv(f"recon_trunk.{i}.conv2", self.conv(f"recon_trunk.{i}.conv1", x).relu())
+                x = x + self.conv(
+                    f"recon_trunk.{i}.conv2", self.conv(f"recon_trunk.{i}.conv1", x).relu()
+                )
             return self.conv("conv_last", x)
         for i in range(23):
             block = f"RRDB_trunk.{i}.RDB"
-            x = x + 0.2 * self.dense(f"{block}3", self.dense(f"{block}2", self.dense(f"{block}1", x)))
+            x = x + 0.2 * self.dense(
+                f"{block}3", self.dense(f"{block}2", self.dense(f"{block}1", x))
+            )
         return self.conv("trunk_conv", x)
 
 
@@ -61,7 +75,9 @@ class Denoising(Functional):
     """Any of Feature Denoising's three networks, whichever the parameters are."""
 
     def unit(self, conv: str, norm: str, x: Tensor, stride: int = 1) -> Tensor:
-        mean, variance, weight, bias = (self.get(f"{norm}.{kind}") for kind in ("running_mean", "running_var", "weight", "bias"))
+        mean, variance, weight, bias = (
+            self.get(f"{norm}.{kind}") for kind in ("running_mean", "running_var", "weight", "bias")
+        )
         return functional.batch_norm(self.conv(conv, x, stride), mean, variance, weight, bias)
 
     def denoise(self, name: str, x: Tensor) -> Tensor:
@@ -76,31 +92,52 @@ class Denoising(Functional):
         return x + self.unit(f"{name}.conv", f"{name}.bn", mean.view_as(x))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = functional.max_pool2d(pad_same(self.unit("conv1", "bn1", x, 2).relu(), 3, 2, -torch.inf), 3, 2)
+        x = functional.max_pool2d(
+            pad_same(self.unit("conv1", "bn1", x, 2).relu(), 3, 2, -torch.inf), 3, 2
+        )
         for stage in range(1, 5):
             index = 0
             while f"{(block := f'layer{stage}.{index}.')}conv1.weight" in self.names:
                 stride = 2 if stage > 1 and index == 0 else 1
                 y = self.unit(f"{block}conv1", f"{block}bn1", x).relu()
-                y = self.unit(f"{block}conv3", f"{block}bn3", self.unit(f"{block}conv2", f"{block}bn2", y, stride).relu())
-                shortcut = self.unit(f"{block}downsample.0", f"{block}downsample.1", x, stride) if index == 0 else x
+                y = self.unit(
+                    f"{block}conv3",
+                    f"{block}bn3",
+                    self.unit(f"{block}conv2", f"{block}bn2", y, stride).relu(),
+                )
+                shortcut = (
+                    self.unit(f"{block}downsample.0", f"{block}downsample.1", x, stride)
+                    if index == 0
+                    else x
+                )
                 x, index = self.denoise(f"{block}denoise", (y + shortcut).relu()), index + 1
             x = self.denoise(f"denoise{stage}", x)
         return functional.linear(x.mean((2, 3)), self.get("fc.weight"), self.get("fc.bias"))
 
 
-TENSORPACK_KINDS = {"W": "weight", "b": "bias", "gamma": "weight", "beta": "bias", "mean/EMA": "running_mean", "variance/EMA": "running_var"}
+TENSORPACK_KINDS = {
+    "W": "weight",
+    "b": "bias",
+    "gamma": "weight",
+    "beta": "bias",
+    "mean/EMA": "running_mean",
+    "variance/EMA": "running_var",
+}
 
 
 def tensorpack_module(scope: str, norm: bool) -> str:
     if scope in ("conv0", "linear"):
         return "fc" if scope == "linear" else "bn1" if norm else "conv1"
-    found = re.fullmatch(r"group(\d)(?:/block(\d+)|_denoise)/(?:non_local/|embedding_)?(\w+)", scope)
+    found = re.fullmatch(
+        r"group(\d)(?:/block(\d+)|_denoise)/(?:non_local/|embedding_)?(\w+)", scope
+    )
     if not found:
         raise ValueError(f"'{scope}' is not part of a Feature Denoising network")
     stage, block, part = int(found[1]) + 1, found[2], found[3]
     if block is None or part == "conv":
-        return (f"denoise{stage}." if block is None else f"layer{stage}.{block}.denoise.") + ("bn" if norm else part)
+        return (f"denoise{stage}." if block is None else f"layer{stage}.{block}.denoise.") + (
+            "bn" if norm else part
+        )
     if part == "convshortcut":
         return f"layer{stage}.{block}.downsample.{int(norm)}"
     return f"layer{stage}.{block}.{part.replace('conv', 'bn') if norm else part}"
@@ -113,7 +150,15 @@ def from_tensorpack(arrays: Mapping[str, np.ndarray]) -> State:
         found = re.fullmatch(rf"(.+?)(/bn)?/({'|'.join(TENSORPACK_KINDS)})(:0)?", name)
         if found:
             value = torch.tensor(array, dtype=torch.float32)
-            value = value.permute(3, 2, 0, 1) if value.ndim == 4 else value.T if value.ndim == 2 else value
-            state[f"{tensorpack_module(found[1], bool(found[2]))}.{TENSORPACK_KINDS[found[3]]}"] = value
+            value = (
+                value.permute(3, 2, 0, 1)
+                if value.ndim == 4
+                else value.T
+                if value.ndim == 2
+                else value
+            )
+            state[f"{tensorpack_module(found[1], bool(found[2]))}.{TENSORPACK_KINDS[found[3]]}"] = (
+                value
+            )
     state["conv1.weight"] = state["conv1.weight"].flip(1)
     return state

@@ -1,6 +1,7 @@
 """PyTorch's side of each built-in architecture."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
@@ -22,7 +23,13 @@ PHOTOGRAPHS = (
 class Normalised(nn.Module):
     """A network behind its preprocessing, for pixels in [0, 1]. It computes in its weights' type."""
 
-    def __init__(self, network: nn.Module, mean: tuple[float, ...], std: tuple[float, ...], size: int | None = None) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        mean: tuple[float, ...],
+        std: tuple[float, ...],
+        size: int | None = None,
+    ) -> None:
         super().__init__()
         self.network, self.mean, self.std, self.size = network, mean, std, size
         self.shift = nn.Buffer(torch.tensor(mean).view(1, 3, 1, 1))
@@ -84,10 +91,25 @@ class TorchvisionVgg(nn.Module):
         return logits
 
 
+def transformers_model(name: str) -> Normalised:
+    library: Any = import_module("transformers")  # slow to import, and GPU nodes need not have it
+    network, processor = (
+        library.AutoModelForImageClassification.from_pretrained(name),
+        library.AutoImageProcessor.from_pretrained(name),
+    )
+    network.register_forward_hook(lambda _module, _inputs, output: output.logits)
+    size = network.config.image_size if network.config.model_type == "vit" else None
+    return Normalised(network, processor.image_mean, processor.image_std, size)
+
+
 def torch_model(name: str) -> Normalised:
-    """NAME for torchvision's V1 weights, timm/REPOSITORY, or random:ARCHITECTURE."""
+    """NAME for torchvision's V1 weights, a repository, or random:ARCHITECTURE."""
+    if "/" in name and not name.startswith("timm/"):
+        return transformers_model(name)
     random, source = name.startswith("random:"), name.removeprefix("random:").removeprefix("timm/")
-    network = timm.create_model(source if random or "." in source else f"{source}.tv_in1k", pretrained=not random)
+    network = timm.create_model(
+        source if random or "." in source else f"{source}.tv_in1k", pretrained=not random
+    )
     config: Any = network.pretrained_cfg
     if random:
         randomise(network)

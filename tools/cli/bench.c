@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "host/attack/attack.h"
+#include "host/attack/classifier.h"
 #include "host/attack/proof.h"
 #include "host/graph/device.h"
 #include "tools/cli/cli.h"
@@ -52,13 +53,18 @@ static bool make_images(rap_pool *pool, size_t count, int size, rap_images *imag
     return true;
 }
 
+static double peak_megabytes(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss * 1024 / 1e6;
+}
+
 static void print_result(const cli_arguments *arguments, const rap_attack *attack, size_t images,
                          double start, double seconds)
 {
     const rap_engine *engine = &attack->loop.engine;
     const double gradients = (double)images * (double)rap_attack_gradients(attack);
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
     printf(
         arguments->json
             ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"%s\", \"images\": %zu, "
@@ -70,8 +76,8 @@ static void print_result(const cli_arguments *arguments, const rap_attack *attac
               "%.2f s to start, %.0f MB of host memory at the peak, %.0f MB of tensors on the "
               "device\n",
         engine->backend->device, engine->backend->libraries, rap_precision_names[engine->precision],
-        images, engine->batch, gradients, seconds, gradients / seconds, start,
-        (double)usage.ru_maxrss * 1024 / 1e6, (double)engine->lane_bytes * engine->lanes / 1e6);
+        images, engine->batch, gradients, seconds, gradients / seconds, start, peak_megabytes(),
+        (double)engine->lane_bytes * engine->lanes / 1e6);
 }
 
 /* One short attack first, so that page faults and graph capture are not timed. */
@@ -104,6 +110,39 @@ static bool measure(const cli_arguments *arguments, rap_attack *attack, double s
     return true;
 }
 
+static bool measure_scoring(const cli_arguments *arguments, const rap_config *config,
+                            const rap_ensemble *models, rap_pool *pool, rap_error *error)
+{
+    enum { PASSES = 4 };
+    const int size = (int)config->size;
+    const rap_classifier_spec spec = {config->device, RAP_PRECISION_FP32, size, size,
+                                      false,          config->limit,      NULL};
+    rap_classifier *classifier = rap_classifier_create(&spec, models->models, models->count, error);
+    if (!classifier)
+        return false;
+    const rap_backend *backend = classifier->engine.backend;
+    const size_t count =
+        config->limit ? (size_t)config->limit : rap_engine_capacity(&classifier->engine);
+    float *logits = rap_pool_alloc(pool, count, rap_tensor_bytes(classifier->logits), error);
+    rap_images images;
+    bool ok = logits && make_images(pool, count, size, &images, error);
+    double began = 0.0;
+    for (int pass = -2; ok && pass < PASSES; pass++) { /* two warm it up */
+        began = pass == 0 ? cli_seconds() : began;
+        ok = rap_classifier_logits(classifier, count, images.pixels, logits, error);
+    }
+    if (ok)
+        printf(arguments->json
+                   ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"fp32\", "
+                     "\"images\": %zu, \"images_per_second\": %.2f, \"peak_host_mb\": %.0f}\n"
+                   : "%s; %s; fp32\n%zu images at a time: %.1f images/s\n%.0f MB of host memory at "
+                     "the peak\n",
+               backend->device, backend->libraries, count,
+               PASSES * (double)count / (cli_seconds() - began), peak_megabytes());
+    rap_classifier_free(classifier);
+    return ok;
+}
+
 static bool run(const cli_arguments *arguments, rap_error *error)
 {
     const double began = cli_seconds();
@@ -112,14 +151,17 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     rap_pool pool = {0};
     rap_images partners;
     rap_attack *attack = NULL;
-    if (configure(arguments->settings, &config, error) &&
-        rap_ensemble_open(&surrogates, config.surrogate, arguments->monitor, error) &&
-        make_images(&pool, 2, (int)config.size, &partners, error))
+    bool ok = configure(arguments->settings, &config, error) &&
+              rap_ensemble_open(&surrogates, config.surrogate, arguments->monitor, error);
+    if (ok && arguments->scoring)
+        ok = measure_scoring(arguments, &config, &surrogates, &pool, error);
+    else if (ok && make_images(&pool, 2, (int)config.size, &partners, error))
         attack =
             rap_attack_create(rap_device_open(config.device, error), &config, surrogates.models,
                               surrogates.count, partners.height, partners.width, &partners, error);
     rap_ensemble_close(&surrogates);
-    const bool ok = attack && measure(arguments, attack, cli_seconds() - began, &pool, error);
+    if (!arguments->scoring)
+        ok = attack && measure(arguments, attack, cli_seconds() - began, &pool, error);
     rap_attack_free(attack);
     rap_pool_free(&pool);
     return ok;
@@ -129,6 +171,6 @@ const cli_command cli_bench = {
     .name = "bench",
     .operands = "[options]",
     .summary = "Time an attack; by default 8 iterations on random:resnet50 at 299 pixels",
-    .options = RAP_FOR_BENCH | CLI_SET | CLI_JSON,
+    .options = RAP_FOR_BENCH | CLI_SET | CLI_JSON | CLI_SCORING,
     .run = run,
 };

@@ -10,12 +10,18 @@ typedef struct {
     const char **inputs; /* the arguments that are not options */
     size_t input_count;
     const char *output;
-    bool json, per_image, help;
+    bool json, per_image, scoring, help;
     const rap_monitor *monitor;
 } cli_arguments;
 
 /* Options of the command itself, beside the RAP_FOR_ bits of the library's. */
-enum { CLI_OUTPUT = 1 << 8, CLI_JSON = 1 << 9, CLI_PER_IMAGE = 1 << 10, CLI_SET = 1 << 11 };
+enum {
+    CLI_OUTPUT = 1 << 8,
+    CLI_JSON = 1 << 9,
+    CLI_PER_IMAGE = 1 << 10,
+    CLI_SET = 1 << 11,
+    CLI_SCORING = 1 << 12
+};
 
 typedef struct {
     const char *name, *operands, *summary;

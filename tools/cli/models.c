@@ -10,9 +10,12 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     printf(row, "name", "repository, or the file for tools/convert", "cached", "weights");
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         rap_path path;
-        const bool cached = entry->repository ? rap_hub_cached(entry->repository, "model.safetensors", &path)
-                                              : rap_catalogue_folder(entry, &path, error) && rap_is_folder(path.text);
-        printf(row, entry->name, entry->repository ? entry->repository : entry->file, cached ? "yes" : "no", entry->note);
+        const bool cached =
+            entry->repository
+                ? rap_hub_cached(entry->repository, "model.safetensors", &path)
+                : rap_catalogue_folder(entry, &path, error) && rap_is_folder(path.text);
+        printf(row, entry->name, entry->repository ? entry->repository : entry->file,
+               cached ? "yes" : "no", entry->note);
     }
     puts(
         "\nA model may also be a hub repository, a folder with config.json and model.safetensors,\n"

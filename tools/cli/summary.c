@@ -69,8 +69,10 @@ static void print_table(json_t *summary, bool per_image)
     }
     putchar('\n');
     json_int_t levels = 0, largest = 0, over = 0;
-    if (json_unpack(summary, "{s{sI, sI, sI}}", "budget", "levels", &levels, "largest_change", &largest, "images_over", &over) == 0)
-        printf("the largest change is %lld/255; %lld images are over the budget of %lld/255\n", largest, over, levels);
+    if (json_unpack(summary, "{s{sI, sI, sI}}", "budget", "levels", &levels, "largest_change",
+                    &largest, "images_over", &over) == 0)
+        printf("the largest change is %lld/255; %lld images are over the budget of %lld/255\n",
+               largest, over, levels);
 
     json_t *victims = json_object_get(summary, "victims"), *victim = NULL;
     const int width = widest(victims, "name", 6);

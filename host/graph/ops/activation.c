@@ -20,7 +20,8 @@ rap_tensor *rap_apply(rap_graph *graph, rap_tensor *x, rap_function function, fl
 static void fold_silu(rap_graph *graph, rap_node *node)
 {
     rap_node *gate = rap_sole_producer(node, 1);
-    if (!gate || gate->op != &activation || gate->params.activation.function != RAP_SIGMOID || gate->in[0] != node->in[0])
+    if (!gate || gate->op != &activation || gate->params.activation.function != RAP_SIGMOID ||
+        gate->in[0] != node->in[0])
         return;
     node->in[0]->uses--;
     node->in[1] = NULL;
@@ -36,15 +37,19 @@ static void product_backward(rap_graph *graph, rap_node *node, rap_tensor *gradi
         return;
     rap_tensor *each = rap_times(graph, gradient, x);
     if (rap_tensor_bytes(other) != rap_tensor_bytes(x))
-        each = rap_copy(graph, rap_global_pool(graph, each), (float)(x->h * x->w), rap_scratch_like(graph, other))->out[0];
+        each = rap_copy(graph, rap_global_pool(graph, each), (float)(x->h * x->w),
+                        rap_scratch_like(graph, other))
+                   ->out[0];
     rap_contribute(graph, other, each);
 }
 
 rap_tensor *rap_times(rap_graph *graph, rap_tensor *x, rap_tensor *other)
 {
-    static const rap_op op = {.kind = RAP_STEP_PRODUCT, .fold = fold_silu, .backward = product_backward};
+    static const rap_op op = {
+        .kind = RAP_STEP_PRODUCT, .fold = fold_silu, .backward = product_backward};
     if (other->c != x->c || (other->h * other->w > 1 && (other->h != x->h || other->w != x->w)))
-        rap_graph_fail(graph, "cannot multiply %dx%dx%d and %dx%dx%d tensors", x->h, x->w, x->c, other->h, other->w, other->c);
+        rap_graph_fail(graph, "cannot multiply %dx%dx%d and %dx%dx%d tensors", x->h, x->w, x->c,
+                       other->h, other->w, other->c);
     rap_node *node = rap_emit(graph, &op, x, rap_scratch_like(graph, x));
     node->in[1] = other;
     return node->out[0];

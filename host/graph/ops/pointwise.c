@@ -71,9 +71,12 @@ static bool can_end_with(const rap_graph *graph, const rap_node *producer, const
         rap_tensor_bytes(producer->out[0]) != rap_tensor_bytes(node->out[0]))
         return false;
     const rap_step_kind kind = producer->op->kind;
-    const rap_tensor *addend = node->in[producer->out[0] == node->in[RAP_IN_ADD] ? RAP_IN_X : RAP_IN_ADD];
+    const rap_tensor *addend =
+        node->in[producer->out[0] == node->in[RAP_IN_ADD] ? RAP_IN_X : RAP_IN_ADD];
     if (rap_step_is_conv(kind))
-        return (!addend || (addend->storage != RAP_CONSTANT && addend->type == node->out[0]->type)) && graph->backend->ops->supports(kind, producer->params.parts | parts);
+        return (!addend ||
+                (addend->storage != RAP_CONSTANT && addend->type == node->out[0]->type)) &&
+               graph->backend->ops->supports(kind, producer->params.parts | parts);
     return kind == RAP_STEP_POINTWISE || (kind == RAP_STEP_MAX_POOL && parts == RAP_PART_RELU);
 }
 
@@ -134,9 +137,11 @@ rap_tensor *rap_relu(rap_graph *graph, rap_tensor *x)
     return emit_part(graph, RAP_PART_RELU, x, NULL)->out[0];
 }
 
-rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const vectors[4], float epsilon)
+rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const vectors[4],
+                            float epsilon)
 {
-    float *scale = rap_graph_alloc(graph, x->c, sizeof *scale), *shift = rap_graph_alloc(graph, x->c, sizeof *shift);
+    float *scale = rap_graph_alloc(graph, x->c, sizeof *scale),
+          *shift = rap_graph_alloc(graph, x->c, sizeof *shift);
     for (int c = 0; scale && shift && c < x->c; c++) {
         const double factor = vectors[0][c] / sqrt((double)vectors[3][c] + epsilon);
         if (!isfinite(factor))
@@ -149,5 +154,7 @@ rap_tensor *rap_standardise(rap_graph *graph, rap_tensor *x, const float *const 
 
 rap_tensor *rap_convert(rap_graph *graph, rap_tensor *x, rap_type type)
 {
-    return x->type == type ? x : rap_copy(graph, x, 1.0F, rap_scratch(graph, type, x->h, x->w, x->c))->out[0];
+    return x->type == type
+               ? x
+               : rap_copy(graph, x, 1.0F, rap_scratch(graph, type, x->h, x->w, x->c))->out[0];
 }

@@ -8,15 +8,7 @@ static void pool_before_relu(rap_graph *graph, rap_node *node)
     rap_node *relu = rap_sole_producer(node, RAP_IN_X);
     if (!relu || relu->op->kind != RAP_STEP_POINTWISE || relu->params.parts != RAP_PART_RELU)
         return;
-    const rap_node first = *relu;
-    relu->op = node->op;
-    relu->params = node->params;
-    relu->out[1] = node->out[1];
-    relu->out[0]->h = node->out[0]->h;
-    relu->out[0]->w = node->out[0]->w;
-    node->op = first.op;
-    node->params = first.params;
-    node->out[1] = NULL;
+    rap_shrink_first(node, relu);
 }
 
 static void max_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)

@@ -3,14 +3,16 @@
 
 static void layer_norm_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
-    rap_node *back = rap_launch(graph, RAP_STEP_LAYER_NORM_BACKWARD, gradient, rap_scratch_like(graph, node->in[0]));
+    rap_node *back = rap_launch(graph, RAP_STEP_LAYER_NORM_BACKWARD, gradient,
+                                rap_scratch_like(graph, node->in[0]));
     back->in[1] = node->in[0];
     back->in[2] = node->out[1];
     back->in[RAP_IN_SCALE] = node->in[RAP_IN_SCALE];
     rap_contribute(graph, node->in[0], back->out[0]);
 }
 
-rap_tensor *rap_normalise_channels(rap_graph *graph, rap_tensor *x, const float *scale, const float *shift, float epsilon)
+rap_tensor *rap_normalise_channels(rap_graph *graph, rap_tensor *x, const float *scale,
+                                   const float *shift, float epsilon)
 {
     static const rap_op op = {.kind = RAP_STEP_LAYER_NORM, .backward = layer_norm_backward};
     rap_node *node = rap_emit(graph, &op, x, rap_scratch_like(graph, x));
@@ -23,7 +25,8 @@ rap_tensor *rap_normalise_channels(rap_graph *graph, rap_tensor *x, const float 
 
 static void softmax_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
-    rap_node *back = rap_launch(graph, RAP_STEP_SOFTMAX_BACKWARD, gradient, rap_scratch_like(graph, node->in[0]));
+    rap_node *back = rap_launch(graph, RAP_STEP_SOFTMAX_BACKWARD, gradient,
+                                rap_scratch_like(graph, node->in[0]));
     back->in[1] = node->out[0];
     rap_contribute(graph, node->in[0], back->out[0]);
 }

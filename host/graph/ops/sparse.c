@@ -15,9 +15,23 @@ static void sparse_backward(rap_graph *graph, rap_node *node, rap_tensor *gradie
     rap_contribute(graph, x, rap_combine(graph, gradient, x->h, x->w, terms, start[rows]));
 }
 
-rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap_term *terms, size_t count)
+/* Pooling commutes with a 1x1 convolution that has no bias, and leaves it fewer pixels. */
+static void pool_before_conv(rap_graph *graph, rap_node *node)
 {
-    static const rap_op op = {.kind = RAP_STEP_SPARSE, .backward = sparse_backward};
+    (void)graph;
+    const rap_window point = rap_square_window(1, 1, 0);
+    rap_node *conv = rap_sole_producer(node, 0);
+    if (conv && conv->op->kind == RAP_STEP_CONV && !conv->filter.bias && !conv->params.parts &&
+        memcmp(&conv->params.window, &point, sizeof point) == 0 &&
+        rap_tensor_bytes(node->out[0]) < rap_tensor_bytes(node->in[0]))
+        rap_shrink_first(node, conv);
+}
+
+rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap_term *terms,
+                        size_t count)
+{
+    static const rap_op op = {
+        .kind = RAP_STEP_SPARSE, .fold = pool_before_conv, .backward = sparse_backward};
     rap_node *node = rap_emit(graph, &op, x, rap_scratch(graph, x->type, h, w, x->c));
     const int rows = node->out[0]->h * node->out[0]->w;
     int32_t *start = rap_graph_alloc(graph, (size_t)rows + 2, sizeof *start);

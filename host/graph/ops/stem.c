@@ -42,7 +42,8 @@ static void rewrite_filter(rap_graph *graph, rap_filter *filter, const rap_param
 void rap_fold_stem(rap_graph *graph, rap_node *conv)
 {
     rap_node *producer = rap_sole_producer(conv, RAP_IN_X);
-    if (!producer || conv->filter.groups != 1 || conv->filter.flat || producer->op->kind != RAP_STEP_PRESENT ||
+    if (!producer || conv->filter.groups != 1 || conv->filter.flat ||
+        producer->op->kind != RAP_STEP_PRESENT ||
         (producer->params.parts & (RAP_PART_NORMALISE | RAP_PART_CELLS)) != RAP_PART_NORMALISE)
         return;
     const rap_window window = conv->params.window;

@@ -11,7 +11,8 @@ static void copy_before(rap_graph *graph, rap_node *node, rap_tensor *from, rap_
 static void concat_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
     rap_contribute(graph, node->in[0], rap_channels(graph, gradient, 0, node->in[0]->c));
-    rap_contribute(graph, node->in[1], rap_channels(graph, gradient, node->in[0]->c, node->in[1]->c));
+    rap_contribute(graph, node->in[1],
+                   rap_channels(graph, gradient, node->in[0]->c, node->in[1]->c));
 }
 
 /* Producers write straight into the output, so a growing chain of these is never copied. */
@@ -31,7 +32,8 @@ static void concat_lower(rap_graph *graph, rap_node *node)
 
 rap_tensor *rap_concat(rap_graph *graph, rap_tensor *a, rap_tensor *b)
 {
-    static const rap_op op = {.kind = RAP_STEP_VIEW, .backward = concat_backward, .lower = concat_lower};
+    static const rap_op op = {
+        .kind = RAP_STEP_VIEW, .backward = concat_backward, .lower = concat_lower};
     if (!a)
         return b;
     if (a->h != b->h || a->w != b->w || a->type != b->type)
@@ -62,7 +64,8 @@ static void reshape_lower(rap_graph *graph, rap_node *node)
 
 rap_tensor *rap_reshape(rap_graph *graph, rap_tensor *x, int h, int w, int c)
 {
-    static const rap_op op = {.kind = RAP_STEP_VIEW, .dense = true, .backward = reshape_backward, .lower = reshape_lower};
+    static const rap_op op = {
+        .kind = RAP_STEP_VIEW, .dense = true, .backward = reshape_backward, .lower = reshape_lower};
     if (x->h == h && x->w == w && x->c == c)
         return x;
     if ((double)h * w * c != (double)x->h * x->w * x->c)

@@ -17,7 +17,8 @@ static bool jpeg_apply(const rap_defence_use *use, const rap_defence_block *bloc
         rap_image image;
         ok = rap_image_alloc(&image, block->height, block->width, 3, error);
         for (size_t i = 0; ok && i < elements; i++)
-            image.pixels[i] = (uint8_t)rap_clamp(rintf(block->input[n * elements + i]), 0.0F, 255.0F);
+            image.pixels[i] =
+                (uint8_t)rap_clamp(rintf(block->input[n * elements + i]), 0.0F, 255.0F);
         ok = ok && rap_jpeg_round_trip(&image, (int)*(const long *)&use->config, error);
         for (size_t i = 0; ok && i < elements; i++)
             block->output[n * elements + i] = image.pixels[i];

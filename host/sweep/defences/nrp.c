@@ -11,7 +11,8 @@ static const char *nrp_network(const void *config)
     return *(const char *const *)config;
 }
 
-static bool purify(const rap_defence_use *use, const rap_defence_block *block, const float *input, rap_error *error)
+static bool purify(const rap_defence_use *use, const rap_defence_block *block, const float *input,
+                   rap_error *error)
 {
     if (!rap_classifier_run(use->network, block->count, input, block->output, error))
         return false;
@@ -25,7 +26,8 @@ static bool nrp_apply(const rap_defence_use *use, const rap_defence_block *block
     return purify(use, block, block->input, error);
 }
 
-static bool dynamic_apply(const rap_defence_use *use, const rap_defence_block *block, rap_error *error)
+static bool dynamic_apply(const rap_defence_use *use, const rap_defence_block *block,
+                          rap_error *error)
 {
     rap_add_noise(block, 0.05F * 255.0F, 16.0F);
     for (size_t i = 0; i < block->count * rap_block_elements(block); i++)

@@ -5,7 +5,8 @@
 #include "kernels/random.h"
 
 static const rap_option rp_options[] = {
-    {"rounds", RAP_INT, 0, .preset = "30", .min = 1, .max = 1e6, .help = "whose probabilities are averaged"},
+    {"rounds", RAP_INT, 0, .preset = "30", .min = 1, .max = 1e6,
+     .help = "whose probabilities are averaged"},
     {0},
 };
 
@@ -26,15 +27,20 @@ static bool rp_apply(const rap_defence_use *use, const rap_defence_block *block,
     const int rows = canvas_side(block->height), columns = canvas_side(block->width);
     float *output = block->output;
     for (size_t n = 0; n < block->count; n++) {
-        const rap_random random = rap_draw(block->keys[n], RAP_STREAM_DEFENCE, block->round, block->position, 0);
-        const int height = enlarged(random.word[0], block->height), width = enlarged(random.word[0], block->width);
-        const int top = rap_below(random.word[1], rows - height + 1), left = rap_below(random.word[2], columns - width + 1);
+        const rap_random random =
+            rap_draw(block->keys[n], RAP_STREAM_DEFENCE, block->round, block->position, 0);
+        const int height = enlarged(random.word[0], block->height),
+                  width = enlarged(random.word[0], block->width);
+        const int top = rap_below(random.word[1], rows - height + 1),
+                  left = rap_below(random.word[2], columns - width + 1);
         const bool flipped = rap_below(random.word[3], 2);
         for (int y = -top; y < rows - top; y++)
             for (int x = -left; x < columns - left; x++) {
                 const bool inside = y >= 0 && y < height && x >= 0 && x < width;
                 const int column = x * block->width / width;
-                const size_t pixel = (n * block->height + y * block->height / height) * block->width + (flipped ? block->width - 1 - column : column);
+                const size_t pixel =
+                    (n * block->height + y * block->height / height) * block->width +
+                    (flipped ? block->width - 1 - column : column);
                 for (size_t c = 0; c < 3; c++)
                     *output++ = inside ? block->input[3 * pixel + c] : 127.5F;
             }

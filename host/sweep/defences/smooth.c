@@ -8,13 +8,17 @@ typedef struct {
 } smooth_config;
 
 static const rap_option smooth_options[] = {
-    {"sigma", RAP_REAL, offsetof(smooth_config, sigma), .preset = "0.5", .max = 10, .help = "of the noise, on pixels in [0, 1]"},
-    {"draws", RAP_INT, offsetof(smooth_config, draws), .preset = "1000", .min = 1, .max = 1e6, .help = "that vote"},
-    {"alpha", RAP_REAL, offsetof(smooth_config, alpha), .preset = "0.001", .max = 1, .help = "it abstains at a larger p-value"},
+    {"sigma", RAP_REAL, offsetof(smooth_config, sigma), .preset = "0.5", .max = 10,
+     .help = "of the noise, on pixels in [0, 1]"},
+    {"draws", RAP_INT, offsetof(smooth_config, draws), .preset = "1000", .min = 1, .max = 1e6,
+     .help = "that vote"},
+    {"alpha", RAP_REAL, offsetof(smooth_config, alpha), .preset = "0.001", .max = 1,
+     .help = "it abstains at a larger p-value"},
     {0},
 };
 
-static bool smooth_apply(const rap_defence_use *use, const rap_defence_block *block, rap_error *error)
+static bool smooth_apply(const rap_defence_use *use, const rap_defence_block *block,
+                         rap_error *error)
 {
     (void)error;
     rap_add_noise(block, (float)(255.0 * ((const smooth_config *)&use->config)->sigma), INFINITY);
@@ -37,7 +41,8 @@ static double p_value(long most, long next)
     const double tosses = (double)(most + next);
     double tail = 0.0;
     for (long k = 0; k <= next; k++)
-        tail += exp(lgamma(tosses + 1) - lgamma((double)k + 1) - lgamma(tosses - (double)k + 1) - tosses * M_LN2);
+        tail += exp(lgamma(tosses + 1) - lgamma((double)k + 1) - lgamma(tosses - (double)k + 1) -
+                    tosses * M_LN2);
     return fmin(2.0 * tail, 1.0);
 }
 

@@ -1,5 +1,5 @@
-/* cuBLASLt's matrix product, as cublasLt.h documents it: D = epilogue(alpha op(A) op(B) + beta C), with
- * column-major matrices and a bias of D's type along D's rows. */
+/* cuBLASLt's matrix product, as cublasLt.h documents it: D = epilogue(alpha op(A) op(B) + beta C),
+ * with column-major matrices and a bias of D's type along D's rows. */
 #include <cublasLt.h>
 
 #include "tests/cuda/standin/standin.h"
@@ -91,7 +91,8 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
             sizeInBytes == (bias ? 8 : 4));
     const size_t offset =
         bias ? offsetof(operation, bias)
-             : (epilogue ? offsetof(operation, epilogue) : offsetof(operation, transposed) + second * sizeof(int32_t));
+             : (epilogue ? offsetof(operation, epilogue)
+                         : offsetof(operation, transposed) + second * sizeof(int32_t));
     memcpy((char *)matmulDesc + offset, buf, sizeInBytes);
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -101,16 +102,21 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cud
 {
     REQUIRE((type == CUDA_R_32F || type == CUDA_R_16BF) && (uint64_t)ld >= rows);
     *matLayout = malloc(sizeof **matLayout);
-    memcpy(*matLayout, &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL, 1, 0},
+    memcpy(*matLayout,
+           &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL, 1, 0},
            sizeof(matrix));
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout, cublasLtMatrixLayoutAttribute_t attr, const void *buf, size_t sizeInBytes)
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout,
+                                                cublasLtMatrixLayoutAttribute_t attr,
+                                                const void *buf, size_t sizeInBytes)
 {
     const bool count = attr == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT;
-    REQUIRE((count || attr == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) && sizeInBytes == (count ? 4 : 8));
-    memcpy((char *)matLayout + (count ? offsetof(matrix, count) : offsetof(matrix, stride)), buf, sizeInBytes);
+    REQUIRE((count || attr == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) &&
+            sizeInBytes == (count ? 4 : 8));
+    memcpy((char *)matLayout + (count ? offsetof(matrix, count) : offsetof(matrix, stride)), buf,
+           sizeInBytes);
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -129,15 +135,19 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
 
 static float at(const matrix *m, int32_t turn, size_t which, size_t row, size_t column)
 {
-    return rap_get(m->data, m->type, which * m->stride + (turn == CUBLAS_OP_T ? row * m->leading + column : column * m->leading + row));
+    return rap_get(m->data, m->type,
+                   which * m->stride + (turn == CUBLAS_OP_T ? row * m->leading + column
+                                                            : column * m->leading + row));
 }
 
 static float element(const call *p, size_t which, size_t row, size_t column)
 {
     double sum = 0.0;
     for (size_t k = 0; k < (p->op.transposed[0] == CUBLAS_OP_T ? p->a.rows : p->a.columns); k++)
-        sum += (double)at(&p->a, p->op.transposed[0], which, row, k) * at(&p->b, p->op.transposed[1], which, k, column);
-    float value = p->alpha * (float)sum + (p->beta != 0.0F ? p->beta * at(&p->c, CUBLAS_OP_N, which, row, column) : 0.0F);
+        sum += (double)at(&p->a, p->op.transposed[0], which, row, k) *
+               at(&p->b, p->op.transposed[1], which, k, column);
+    float value = p->alpha * (float)sum +
+                  (p->beta != 0.0F ? p->beta * at(&p->c, CUBLAS_OP_N, which, row, column) : 0.0F);
     if (p->op.epilogue & CUBLASLT_EPILOGUE_BIAS)
         value += rap_get(p->op.bias, p->d.type, row);
     return p->op.epilogue & CUBLASLT_EPILOGUE_RELU && value < 0.0F ? 0.0F : value;
@@ -149,7 +159,9 @@ static void run_product(const void *data)
     for (size_t which = 0; which < (size_t)p->d.count; which++)
         for (size_t column = 0; column < p->d.columns; column++)
             for (size_t row = 0; row < p->d.rows; row++)
-                rap_put((void *)p->d.data, p->d.type, which * p->d.stride + column * p->d.leading + row, element(p, which, row, column));
+                rap_put((void *)p->d.data, p->d.type,
+                        which * p->d.stride + column * p->d.leading + row,
+                        element(p, which, row, column));
 }
 
 /* The heuristic's default is to assume 256-byte alignment. */
@@ -160,7 +172,8 @@ static matrix bind(cublasLtMatrixLayout_t layout, const void *data)
     m.data = data;
     REQUIRE(
         (uintptr_t)data % 256 == 0 &&
-        standin_on_device(data, ((m.count - 1) * m.stride + (m.columns - 1) * m.leading + m.rows) * rap_type_size(m.type)));
+        standin_on_device(data, ((m.count - 1) * m.stride + (m.columns - 1) * m.leading + m.rows) *
+                                    rap_type_size(m.type)));
     return m;
 }
 
@@ -178,13 +191,15 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
               .alpha = *(const float *)alpha,
               .beta = *(const float *)beta};
     memcpy(&p.op, computeDesc, sizeof p.op);
-    const bool transposed = p.op.transposed[0] == CUBLAS_OP_T, second = p.op.transposed[1] == CUBLAS_OP_T;
+    const bool transposed = p.op.transposed[0] == CUBLAS_OP_T,
+               second = p.op.transposed[1] == CUBLAS_OP_T;
     REQUIRE(p.a.count == p.d.count && p.b.count == p.d.count && p.c.count == p.d.count);
     REQUIRE(lightHandle && algo->data[7] == ALGORITHM &&
             standin_on_device(workspace, workspaceSizeInBytes));
     REQUIRE((transposed ? p.a.rows : p.a.columns) == (second ? p.b.columns : p.b.rows) &&
             (transposed ? p.a.columns : p.a.rows) == p.d.rows);
-    REQUIRE((second ? p.b.rows : p.b.columns) == p.d.columns && p.c.rows == p.d.rows && p.c.columns == p.d.columns);
+    REQUIRE((second ? p.b.rows : p.b.columns) == p.d.columns && p.c.rows == p.d.rows &&
+            p.c.columns == p.d.columns);
     REQUIRE(!(p.op.epilogue & CUBLASLT_EPILOGUE_BIAS) ||
             standin_on_device(p.op.bias, p.d.rows * rap_type_size(p.d.type)));
     standin_enqueue(stream, run_product, &p, sizeof p, standin_cost("matmul"));

@@ -311,7 +311,8 @@ static double convolve(const execution *e, const int64_t at[4])
     const bool back = op->kind == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR;
     /* A group's channels in the input and the output; the filter's second axis says how many. */
     const int64_t groups = (back ? op->output.dims[1] : x->dims[1]) / w->dims[1];
-    const int64_t inputs = x->dims[1] / groups, outputs = op->output.dims[1] / groups, first = at[1] / outputs * inputs;
+    const int64_t inputs = x->dims[1] / groups, outputs = op->output.dims[1] / groups,
+                  first = at[1] / outputs * inputs;
     double sum = 0.0;
     for (int64_t r = 0; r < w->dims[2]; r++)
         for (int64_t s = 0; s < w->dims[3]; s++) {
@@ -319,8 +320,8 @@ static double convolve(const execution *e, const int64_t at[4])
             if (row < 0 || column < 0)
                 continue;
             const size_t pixel = index_of(x, (const int64_t[]){at[0], first, row, column});
-            const size_t tap =
-                index_of(w, (const int64_t[]){back ? first : at[1], back ? at[1] % outputs : 0, r, s});
+            const size_t tap = index_of(
+                w, (const int64_t[]){back ? first : at[1], back ? at[1] % outputs : 0, r, s});
             for (int64_t c = 0; c < inputs; c++)
                 sum += (double)rap_get(e->data[x->uid], x->type, pixel + c * x->strides[1]) *
                        rap_get(e->data[w->uid], w->type, tap + c * w->strides[back ? 0 : 1]);

@@ -1,0 +1,51 @@
+"""Every family through the GPU checks that need no GPU. They are slow, so CI takes one model for
+each kind of layer, and RAP_PLAN=all takes them all."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from command import STANDIN, needs_cuda_build, rap
+from librap import BUILD
+
+# Each with its native size, and the least that it takes.
+FAMILIES = {
+    "resnext50_32x4d": (224, 8),
+    "densenet121": (224, 29),
+    "vgg11_bn": (224, 32),
+    "inception_v3": (299, 75),
+    "inception_resnet_v2": (299, 75),
+    "nasnetalarge": (331, 3),
+    "vit_tiny_patch16_224": (224, 224),
+}
+EVERYTHING = os.environ.get("RAP_PLAN") == "all"
+pytestmark = needs_cuda_build
+
+
+@pytest.mark.parametrize("name", FAMILIES if EVERYTHING else ["nasnetalarge"])
+def test_cudnn_plans_each_kind_of_layer(name):
+    device = Path(__file__).with_name("h100-sxm.json")
+    command = [
+        BUILD / "tests" / "rap-plan",
+        device,
+        "kinds",
+        "bf16",
+        f"random:{name}",
+        str(FAMILIES[name][0]),
+    ]
+    output = subprocess.check_output(
+        command, env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests" / "driver")}, text=True
+    )
+    assert all(" plain=P" in line or " plain=J" in line for line in output.splitlines())
+    assert output
+
+
+@pytest.mark.parametrize("name", FAMILIES if EVERYTHING else ["densenet121"])
+def test_the_stand_ins_gradient_passes_the_proof_against_the_cpu(tmp_path, name):
+    gpu = {"RAP_CUDA_MODULE": STANDIN, "XDG_CACHE_HOME": tmp_path, "STANDIN_SMS": 0}
+    options = ("--surrogate", f"random:{name}", "--size", FAMILIES[name][1], "--precision", "fp32")
+    assert "cuda: stand-in" in rap(
+        "bench", "--device", "cuda", "--method", "fgsm", *options, env=gpu
+    )

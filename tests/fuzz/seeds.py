@@ -1,0 +1,31 @@
+"""Writes small valid files for tools/fuzz to start from."""
+
+import sys
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from test_onnx import NETWORKS, small
+from torchvision.models import swin_transformer, vision_transformer
+
+from convert import write_onnx
+
+folder = Path(sys.argv[1])
+for name in ("safetensors", "onnx"):
+    (folder / name).mkdir(parents=True, exist_ok=True)
+types = (torch.float32, torch.float16, torch.bfloat16, torch.float64, torch.int64)
+save_file(
+    {f"t{i}": torch.ones((2,) * i, dtype=t) for i, t in enumerate(types)},
+    folder / "safetensors" / "seed",
+    {"a": "b"},
+)
+networks = {
+    "oddities": (NETWORKS["oddities"](), 32),
+    "vit": (small(vision_transformer.VisionTransformer(16, 8, 1, 2, 4, 4, num_classes=2)), 16),
+    "swin": (
+        small(swin_transformer.SwinTransformer([4, 4], 4, [2], [1], [2, 2], num_classes=2)),
+        16,
+    ),
+}
+for name, (model, size) in networks.items():
+    write_onnx(model, size, folder / "onnx" / f"{name}.onnx")
