@@ -121,7 +121,7 @@ RAP_KERNEL void rap_softmax(const rap_args *a, int n, int y, int x, int i)
     RAP_TEAM_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         RAP_EACH (k)
-            sum[k] = (s * RAP_SPAN + k < channels) & (values[k] > sum[k]) ? values[k] : sum[k];
+            sum[k] = ((s * RAP_SPAN + k < channels) & (values[k] > sum[k])) ? values[k] : sum[k];
     }
     const float top = rap_reduce_spans(sum, true);
     rap_fill_span(sum, 0.0F);

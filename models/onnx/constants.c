@@ -1,12 +1,23 @@
 #include "models/onnx/constants.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "host/base/files.h"
 #include "weights/numbers.h"
 
-enum { FLOAT = 1, UINT8, INT8, INT32 = 6, INT64, BOOL = 9, FLOAT16, DOUBLE, BFLOAT16 = 16 };
+enum {
+    FLOAT = 1,
+    UINT8 = 2,
+    INT8 = 3,
+    INT32 = 6,
+    INT64 = 7,
+    BOOL = 9,
+    FLOAT16 = 10,
+    DOUBLE = 11,
+    BFLOAT16 = 16
+};
 
 struct onnx_external {
     const char *location, *data;
@@ -80,6 +91,15 @@ static double integer_at(const char *bytes, size_t i, size_t size, bool is_signe
     return size == 8 ? (double)wide : (size == 1 && is_signed ? (int8_t)narrow : narrow);
 }
 
+/* Infinities are allowed, since masks and paddings use them. */
+static bool has_nan(const float *values, size_t count)
+{
+    int found = 0;
+    for (size_t i = 0; i < count; i++)
+        found |= isnan(values[i]);
+    return found;
+}
+
 bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *value, rap_error *error)
 {
     static const struct {
@@ -116,6 +136,7 @@ bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *valu
 
     if (format != RAP_NUMBER_NONE)
         return (value->floats = rap_numbers_as_floats(store->pool, bytes, count, format, error)) &&
+               (!has_nan(value->floats, count) || rap_fail(error, RAP_INPUT, "it holds a NaN")) &&
                (value->transposed =
                     (const float **)rap_pool_alloc(store->pool, 1, sizeof(float *), error));
     double *integers = rap_pool_alloc(store->pool, count, sizeof *integers, error);

@@ -222,7 +222,8 @@ static bool read_model(rap_model *model, const char *data, size_t size, const ch
     network *net = rap_pool_alloc(store.pool, 1, sizeof *net, error);
     if (!net || !rap_digest_of(data, size, &store.digest, error))
         return false;
-    *net = (network){.architecture = {"onnx", build, net}, .graph = file->graph};
+    *net = (network){.architecture = {.name = "onnx", .build = build, .variant = net},
+                     .graph = file->graph};
     for (size_t i = 0; i < file->n_opset_import; i++)
         if (!file->opset_import[i]->domain || !*file->opset_import[i]->domain)
             net->opset = file->opset_import[i]->version;

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from test_onnx import NETWORKS, small
 from torchvision.models import swin_transformer, vision_transformer
 
-from convert import write_onnx
+from zoo import write_onnx
 
 folder = Path(sys.argv[1])
 for name in ("safetensors", "onnx"):

@@ -13,11 +13,10 @@ from torchvision.models import convnext, swin_transformer, vision_transformer
 
 import toys
 from command import config_of, rap, read, refusal
-from convert import write_onnx
 from exports import MEAN, STD, create, errors
 from librap import Classifier, Model, RapError
 from parity import distance
-from zoo import Normalised, randomise
+from zoo import Normalised, randomise, write_onnx
 
 
 class Oddities(nn.Module):
@@ -166,6 +165,16 @@ def test_a_final_softmax_is_left_out(toy_file):
     expected = logits(toy_file)
     edit(toy_file, add_softmax)
     assert np.array_equal(logits(toy_file), expected)
+
+
+def test_a_nan_among_the_weights_is_refused(toy_file):
+    def spoil(model):
+        tensor = model.graph.initializer[0]
+        tensor.raw_data = np.float32("nan").tobytes() + tensor.raw_data[4:]
+
+    edit(toy_file, spoil)
+    with pytest.raises(RapError, match="holds a NaN"):
+        Model.open(toy_file)
 
 
 def test_an_unsupported_operator_is_named_with_its_node(scene, toy_file):

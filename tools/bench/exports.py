@@ -13,10 +13,9 @@ import torch
 import torchvision
 from torch import nn
 
-from convert import write_onnx
 from librap import Classifier, Model
 from parity import distance, torch_gradient
-from zoo import Normalised, photographs, randomise
+from zoo import Normalised, photographs, randomise, write_onnx
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FAMILIES = (

@@ -1,8 +1,13 @@
 """PyTorch's side of each built-in architecture."""
 
+import contextlib
+import io
+import json
+import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -130,6 +135,20 @@ def twin(name: str) -> Twin:
     return Twin(
         model, wrap(name.removeprefix("random:"), model, 1000) if random else Model.open(name)
     )
+
+
+def write_onnx(model: Normalised, size: int, path: Path, dynamo: bool = False) -> Path:
+    torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        torch.onnx.export(
+            model.network,
+            (torch.zeros(1, 3, size, size),),
+            path,
+            dynamo=dynamo,
+            opset_version=None if dynamo else 17,
+        )
+    path.with_suffix(".json").write_text(json.dumps({"mean": model.mean, "std": model.std}))
+    return path
 
 
 def photographs(count: int, height: int, width: int) -> Array:

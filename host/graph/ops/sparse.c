@@ -36,7 +36,7 @@ rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap
     const int rows = node->out[0]->h * node->out[0]->w;
     int32_t *start = rap_graph_alloc(graph, (size_t)rows + 2, sizeof *start);
     rap_source *sources = rap_graph_alloc(graph, count + 1, sizeof *sources);
-    if (!start || !sources)
+    if (!start || !sources || !terms)
         return node->out[0];
     /* A counting sort, after which `start` has moved down by one row. */
     for (size_t i = 0; i < count; i++)

@@ -10,15 +10,12 @@ published file goes where its name in 'rap models' finds it.
 """
 
 import argparse
-import contextlib
-import io
 import json
 import os
 import re
 import shutil
 import sys
 import tempfile
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,7 +30,7 @@ from checkpoints import State, read_state
 from librap import Classifier, Model, RapError
 from parity import distance
 from published import Denoising, Purifier, from_tensorpack
-from zoo import Normalised, TorchvisionVgg, photographs
+from zoo import Normalised, TorchvisionVgg, photographs, write_onnx
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 DENOISING = {
@@ -106,20 +103,6 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
         a.size or size[-1],
         parameters,
     )
-
-
-def write_onnx(model: Normalised, size: int, path: Path, dynamo: bool = False) -> Path:
-    torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(
-            model.network,
-            (torch.zeros(1, 3, size, size),),
-            path,
-            dynamo=dynamo,
-            opset_version=None if dynamo else 17,
-        )
-    path.with_suffix(".json").write_text(json.dumps({"mean": model.mean, "std": model.std}))
-    return path
 
 
 def write_folder(source: Source, classes: int, folder: Path) -> None:
