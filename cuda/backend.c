@@ -15,6 +15,14 @@ static bool select_device(const rap_cuda *cuda, rap_error *error)
     return rap_cuda_ok(cudaSetDevice(cuda->index), "select the GPU", error);
 }
 
+static bool finish(const rap_cuda *cuda, int lanes, rap_error *error)
+{
+    bool ok = true;
+    for (int i = 0; ok && i < lanes; i++)
+        ok = rap_cuda_ok(cudaStreamSynchronize(cuda->lanes[i].stream), "finish its work", error);
+    return ok;
+}
+
 static void *allocate(rap_backend *backend, size_t size, rap_error *error)
 {
     rap_cuda *cuda = (rap_cuda *)backend;
@@ -26,7 +34,7 @@ static void *allocate(rap_backend *backend, size_t size, rap_error *error)
         return NULL;
     block->next = cuda->blocks;
     cuda->blocks = block;
-    return rap_cuda_ok(cudaMemsetAsync(block->memory, 0, size, cuda->stream), doing, error)
+    return rap_cuda_ok(cudaMemsetAsync(block->memory, 0, size, cuda->lanes->stream), doing, error) && finish(cuda, 1, error)
                ? block->memory
                : NULL;
 }
@@ -35,9 +43,9 @@ static bool copy(rap_backend *backend, void *to, const void *from, size_t size,
                  enum cudaMemcpyKind kind, rap_error *error)
 {
     const rap_cuda *cuda = (const rap_cuda *)backend;
-    return select_device(cuda, error) &&
-           rap_cuda_ok(cudaMemcpyAsync(to, from, size, kind, cuda->stream), "copy", error) &&
-           rap_cuda_ok(cudaStreamSynchronize(cuda->stream), "finish its work", error);
+    return select_device(cuda, error) && finish(cuda, backend->lanes, error) &&
+           rap_cuda_ok(cudaMemcpyAsync(to, from, size, kind, cuda->lane->stream), "copy", error) &&
+           finish(cuda, 1, error);
 }
 
 static bool write_device(rap_backend *backend, void *device, const void *host, size_t size,
@@ -59,23 +67,29 @@ static bool supports(rap_step_kind kind, unsigned parts)
     return !(parts & RAP_PART_AFFINE);
 }
 
+static void close_lane(const rap_cuda_lane *lane)
+{
+    for (int i = 0; i < RAP_RUNS_AHEAD && lane->finished[i]; i++)
+        cudaEventDestroy(lane->finished[i]);
+    if (lane->cublas)
+        cublasLtDestroy(lane->cublas);
+    if (lane->cudnn)
+        cudnnDestroy(lane->cudnn);
+    if (lane->stream)
+        cudaStreamDestroy(lane->stream);
+}
+
 static void close_cuda(rap_backend *backend)
 {
     rap_cuda *cuda = (rap_cuda *)backend;
     cudaSetDevice(cuda->index);
-    if (cuda->stream)
-        cudaStreamSynchronize(cuda->stream);
+    for (int i = 0; i < backend->lanes && cuda->lanes[i].stream; i++)
+        cudaStreamSynchronize(cuda->lanes[i].stream);
     rap_cuda_destroy_programs(cuda);
     for (; cuda->blocks; cuda->blocks = cuda->blocks->next)
         cudaFree(cuda->blocks->memory);
-    for (int i = 0; i < RAP_RUNS_AHEAD && cuda->finished[i]; i++)
-        cudaEventDestroy(cuda->finished[i]);
-    if (cuda->cublas)
-        cublasLtDestroy(cuda->cublas);
-    if (cuda->cudnn)
-        cudnnDestroy(cuda->cudnn);
-    if (cuda->stream)
-        cudaStreamDestroy(cuda->stream);
+    for (int i = 0; i < backend->lanes; i++)
+        close_lane(&cuda->lanes[i]);
     rap_pool_free(&cuda->pool);
     free(cuda);
 }
@@ -100,27 +114,27 @@ static bool find_device(int index, struct cudaDeviceProp *properties, rap_error 
                      properties->name, properties->major, properties->minor));
 }
 
-static bool start_libraries(rap_cuda *cuda, rap_error *error)
+static bool open_lane(rap_cuda *cuda, rap_cuda_lane *lane, rap_error *error)
 {
     if (!select_device(cuda, error) ||
-        !rap_cuda_ok(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking),
+        !rap_cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking),
                      "create a stream", error))
         return false;
     /* A waiting host sleeps rather than spins. */
     for (int i = 0; i < RAP_RUNS_AHEAD; i++)
-        if (!rap_cuda_ok(cudaEventCreateWithFlags(&cuda->finished[i],
+        if (!rap_cuda_ok(cudaEventCreateWithFlags(&lane->finished[i],
                                                   cudaEventBlockingSync | cudaEventDisableTiming),
                          "create an event", error))
             return false;
-    cudnnStatus_t status = cudnnCreate(&cuda->cudnn);
+    cudnnStatus_t status = cudnnCreate(&lane->cudnn);
     if (status == CUDNN_STATUS_SUCCESS)
-        status = cudnnSetStream(cuda->cudnn, cuda->stream);
+        status = cudnnSetStream(lane->cudnn, lane->stream);
     if (status != CUDNN_STATUS_SUCCESS)
         return rap_fail(error, RAP_SYSTEM, "cuDNN cannot start: %s", cudnnGetErrorString(status));
-    return (cublasLtCreate(&cuda->cublas) == CUBLAS_STATUS_SUCCESS ||
+    return (cublasLtCreate(&lane->cublas) == CUBLAS_STATUS_SUCCESS ||
             rap_fail(error, RAP_SYSTEM, "cuBLASLt cannot start")) &&
-           (cuda->workspace = allocate(&cuda->base, RAP_CUDA_WORKSPACE, error)) &&
-           (cuda->cursor = allocate(&cuda->base, sizeof *cuda->cursor, error));
+           (lane->workspace = allocate(&cuda->base, RAP_CUDA_WORKSPACE, error)) &&
+           (lane->cursor = allocate(&cuda->base, sizeof *lane->cursor, error));
 }
 
 static void describe(rap_cuda *cuda, const struct cudaDeviceProp *properties)
@@ -149,15 +163,21 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
     if (!cuda)
         return NULL;
     cuda->index = index;
+    cuda->multiprocessors = properties.multiProcessorCount;
+    cuda->lane = cuda->lanes;
     /* On an H100's 132 multiprocessors, a micro-batch is 50 images of 299 pixels. */
     cuda->base = (rap_backend){.ops = &ops,
-                               .batch_pixels = (size_t)properties.multiProcessorCount * 42000,
-                               .lanes = 1,
+                               .batch_pixels = (size_t)properties.multiProcessorCount * (getenv("DEV_PIXELS") ? atoi(getenv("DEV_PIXELS")) : 42000),
+                               .lanes = getenv("DEV_LANES") ? atoi(getenv("DEV_LANES")) : 2,
+                               .tiles = properties.major == 9,
                                .channel_multiple = 8,
                                .has_bf16 = true,
                                .needs_proof = true};
     size_t available = 0, total = 0;
-    if (!start_libraries(cuda, error) ||
+    bool ok = true;
+    for (int i = 0; ok && i < cuda->base.lanes; i++)
+        ok = open_lane(cuda, &cuda->lanes[i], error);
+    if (!ok ||
         !rap_cuda_ok(cudaMemGetInfo(&available, &total), "measure its memory", error)) {
         close_cuda(&cuda->base);
         return NULL;

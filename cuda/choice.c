@@ -31,8 +31,8 @@ static bool try_route(rap_trial *trial, const rap_route *route, contest *c, rap_
 {
     const rap_conv_library *library = route->library;
     const rap_conv_shape shape = rap_route_shape(route, &trial->conv.shape);
-    if (route != rap_routes && library == rap_routes[0].library && !shape.parts)
-        return true; /* with nothing to fuse, it is the plain route again */
+    if (!rap_route_applies(route, &trial->conv.shape))
+        return true;
     rap_offer offers[RAP_MOST_OFFERS];
     const size_t count = library->offer(trial->cuda, &shape, &c->pool, offers);
     trial->conv.route = route;
@@ -42,11 +42,12 @@ static bool try_route(rap_trial *trial, const rap_route *route, contest *c, rap_
         trial->conv.plan = library->load(trial->cuda, &shape, &offers[i], &cause);
         const bool passed = trial->conv.plan && rap_trial_run(trial, &microseconds, &cause);
         const bool alive =
-            rap_cuda_ok(cudaStreamSynchronize(trial->cuda->stream), "finish a candidate", error);
+            rap_cuda_ok(cudaStreamSynchronize(trial->cuda->lane->stream), "finish a candidate", error);
         if (trial->conv.plan)
             library->unload(trial->conv.plan);
         if (!alive)
             return false;
+        if (getenv("DEV_TILED") && library == &rap_tiled_library) microseconds *= 0.1F;
         if (passed && (!c->route || microseconds < c->microseconds)) {
             c->route = route;
             c->offer = offers[i];

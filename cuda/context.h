@@ -1,4 +1,5 @@
-/* The state of one open GPU. All work goes to one stream. */
+/* The state of one open GPU. Each lane has a stream, so that one's kernels fill the multiprocessors
+ * that another's leave idle. */
 #pragma once
 
 #include <cublasLt.h>
@@ -10,21 +11,27 @@
 
 #define RAP_CUDA_WORKSPACE ((size_t)256 << 20)
 
-enum { RAP_RUNS_AHEAD = 32 };
+enum { RAP_RUNS_AHEAD = 32, RAP_CUDA_LANES = 4 };
 
 typedef struct {
-    rap_backend base;
-    rap_pool pool;
-    int index;
-    uint64_t signature; /* of the device and libraries, which stored plans depend on */
     cudaStream_t stream;
     cudnnHandle_t cudnn;
-    cudnnBackendDescriptor_t properties; /* in place of `cudnn`, to plan for an absent device */
     cublasLtHandle_t cublas;
     void *workspace;
     rap_cursor *cursor;
     cudaEvent_t finished[RAP_RUNS_AHEAD]; /* of the latest runs */
     size_t runs;
+    bool ended_low; /* its latest kernel went through its tensors from the end to the start */
+} rap_cuda_lane;
+
+typedef struct {
+    rap_backend base;
+    rap_pool pool;
+    int index, multiprocessors;
+    uint64_t signature; /* of the device and libraries, which stored plans depend on */
+    rap_cuda_lane lanes[RAP_CUDA_LANES];
+    rap_cuda_lane *lane;                 /* that work goes to: the first, except within a run */
+    cudnnBackendDescriptor_t properties; /* in place of a handle, to plan for an absent device */
     struct rap_cuda_block *blocks;
     struct rap_cuda_program *programs;
     struct rap_cuda_filter *filters;

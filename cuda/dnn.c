@@ -24,9 +24,9 @@ static bool scope_ok(const rap_dnn_scope *scope, const char *doing, rap_error *e
 static descriptor start_plan(rap_dnn_scope *scope, const rap_cuda *cuda)
 {
     descriptor plan = rap_dnn_create(scope, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-    if (cuda->cudnn)
+    if (cuda->lane->cudnn)
         rap_dnn_set(scope, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1,
-                    (const void *)&cuda->cudnn);
+                    (const void *)&cuda->lane->cudnn);
     else
         rap_dnn_link(scope, plan, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, cuda->properties);
     return plan;
@@ -94,7 +94,7 @@ static size_t ask_heuristic(const rap_cuda *cuda, descriptor graph, cudnnBackend
                configs[MOST_CONFIGS];
     rap_dnn_link(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
     rap_dnn_set(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode);
-    if (!cuda->cudnn)
+    if (!cuda->lane->cudnn)
         rap_dnn_link(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, cuda->properties);
     rap_dnn_finish(&scope, heuristic);
     int64_t found = rap_dnn_get(&scope, heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
@@ -122,7 +122,7 @@ static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool,
         return 0;
     const rap_dnn_graph plain = rap_dnn_graph_of(shape);
     rap_dnn_scope scope = {0};
-    descriptor graph = rap_dnn_describe(&scope, &plain, cuda->cudnn);
+    descriptor graph = rap_dnn_describe(&scope, &plain, cuda->lane->cudnn);
     size_t count = 0;
     for (size_t i = 0; i < RAP_COUNT(modes) && count == 0 && scope.status == CUDNN_STATUS_SUCCESS;
          i++)
@@ -171,10 +171,10 @@ static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPE
                 (const void *)pointers);
     rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, uids);
     rap_dnn_set(&scope, pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1,
-                (const void *)&cuda->workspace);
+                (const void *)&cuda->lane->workspace);
     rap_dnn_finish(&scope, pack);
     if (scope.status == CUDNN_STATUS_SUCCESS)
-        scope.status = cudnnBackendExecute(cuda->cudnn, p->plan, pack);
+        scope.status = cudnnBackendExecute(cuda->lane->cudnn, p->plan, pack);
     rap_dnn_close(&scope);
     return scope_ok(&scope, "run a convolution", error);
 }

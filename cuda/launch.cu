@@ -3,19 +3,37 @@
 
 #include "cuda/launch.h"
 
+#include "cuda/usual.h"
 #include "kernels/all.h"
+
+static rap_divisor divisor_of(int value)
+{
+    unsigned shift = 31;
+    while (1ULL << (shift - 31) < (unsigned)value)
+        shift++;
+    return {(unsigned)value, (unsigned)(((1ULL << shift) + value - 1) / value), shift};
+}
+
+/* Divides in place, and returns the remainder. */
+RAP_KERNEL int take(unsigned *x, rap_divisor by)
+{
+    const unsigned whole = *x;
+    *x = (unsigned)((uint64_t)whole * by.factor >> by.shift);
+    return (int)(whole - *x * by.value);
+}
 
 /* Threads that follow each other take items that follow each other, so accesses coalesce. The
  * engine keeps tensors under 2^31 elements. */
 #define DEFINE_KERNEL(NAME, name, runner)                                                          \
+    template <bool USUAL>                                                                          \
     static __global__ void __launch_bounds__(RAP_BLOCK_THREADS)                                    \
         name##_kernel(const __grid_constant__ rap_launch_args launch)                              \
     {                                                                                              \
-        const unsigned item = ITEM_OF_##runner, pixel = item / launch.depth;                       \
-        const unsigned row = pixel / launch.w, n = row / launch.h;                                 \
+        unsigned n = ITEM_OF_##runner;                                                             \
+        const int i = take(&n, launch.depth), x = take(&n, launch.w), y = take(&n, launch.h);      \
+        const rap_args usual = rap_usual_args<RAP_STEP_##NAME>(launch.args);                       \
         if (n < launch.n)                                                                          \
-            rap_##name(&launch.args, (int)n, (int)(row - n * launch.h),                            \
-                       (int)(pixel - row * launch.w), (int)(item - pixel * launch.depth));         \
+            rap_##name(USUAL ? &usual : &launch.args, (int)n, y, x, i);                            \
     }
 #define ITEM_OF_THREAD (blockIdx.x * RAP_BLOCK_THREADS + threadIdx.x)
 #define ITEM_OF_TEAM blockIdx.x
@@ -38,7 +56,7 @@ static cudaError_t start_items(void (*kernel)(rap_launch_args), rap_extent exten
                                const rap_args *args, cudaStream_t stream)
 {
     rap_launch_args launch = {
-        *args, (unsigned)extent.n, (unsigned)extent.h, (unsigned)extent.w, (unsigned)extent.depth,
+        *args, (unsigned)extent.n, divisor_of(extent.h), divisor_of(extent.w), divisor_of(extent.depth),
         {}};
     const size_t items = (size_t)extent.n * extent.h * extent.w * extent.depth;
     return start(kernel, (items + per_block - 1) / per_block, RAP_BLOCK_THREADS, &launch, stream);
@@ -49,7 +67,7 @@ cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream
     enum { PER_BLOCK_THREAD = RAP_BLOCK_THREADS, PER_BLOCK_TEAM = 1 };
 #define START(NAME, name, runner)                                                                  \
     case RAP_STEP_##NAME:                                                                          \
-        return start_items(name##_kernel, rap_##name##_extent(args), PER_BLOCK_##runner, args,     \
+        return start_items(rap_args_are_usual<RAP_STEP_##NAME>(*args) ? name##_kernel<rap_usual_of(RAP_STEP_##NAME).known> : name##_kernel<false>, rap_##name##_extent(args), PER_BLOCK_##runner, args,     \
                            stream);
     switch (kind) {
         RAP_KERNELS(START)

@@ -9,9 +9,15 @@
 extern "C" {
 #endif
 
+/* x / value is x * factor >> shift, for any x under 2^31. */
+typedef struct {
+    unsigned value, factor, shift;
+} rap_divisor;
+
 typedef struct {
     rap_args args;
-    unsigned n, h, w, depth; /* the items */
+    unsigned n;              /* the items */
+    rap_divisor h, w, depth;
     rap_cursor cursor;       /* for rap_cuda_set_cursor() */
 } rap_launch_args;
 

@@ -1,8 +1,15 @@
-/* A library that can compute a convolution: cuDNN, or cuBLASLt for 1x1 ones and for matrix
- * products. */
+/* A library that can compute a convolution: cuDNN, cuBLASLt for 1x1 ones and for matrix products,
+ * or our own kernel. */
 #pragma once
 
 #include "cuda/context.h"
+
+/* More parts of a convolution, which are steps of their own unless our kernel takes them. */
+enum {
+    RAP_PART_PROJECT = 16, /* in place of RAP_PART_ADD */
+    RAP_PART_UNMASK = 32,  /* in place of RAP_PART_GATE */
+    RAP_PART_MASK = 64
+};
 
 /* A convolution as plain data. It has no padding bytes, so it can be hashed and compared. */
 typedef struct {
@@ -14,13 +21,19 @@ typedef struct {
     } in, out;
     rap_window window;
     int groups;
+    int projected;     /* the addend's channels, with RAP_PART_PROJECT */
     int transposed[2]; /* a matrix product's operands; its second one takes the weights' place */
     unsigned parts;    /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;
 
 rap_conv_shape rap_conv_shape_of(const rap_step *step);
 
-/* The operands, all dense and of the shape's type. Weights are as rap_filter_pack() writes them. */
+/* Views of memory with the shape of the output, the addend and a mask. */
+rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data);
+rap_view rap_conv_addend_view(const rap_conv_shape *shape, void *data);
+rap_view rap_conv_mask_view(const rap_conv_shape *shape, void *data);
+
+/* The operands, dense and, but for masks, of the shape's type. Weights are as rap_filter_pack() writes them. */
 enum {
     RAP_CONV_X,
     RAP_CONV_WEIGHTS,
@@ -28,6 +41,10 @@ enum {
     RAP_CONV_ADD,
     RAP_CONV_GATE,
     RAP_CONV_Y,
+    RAP_CONV_MASK,
+    RAP_CONV_PROJECTION,
+    RAP_CONV_EXACT_BIAS, /* in fp32 */
+    RAP_CONV_TILED,      /* both filters and the bias, as rap_tiling_pack() writes them */
     RAP_CONV_OPERANDS
 };
 
@@ -51,4 +68,4 @@ typedef struct {
     void (*unload)(void *plan);
 } rap_conv_library;
 
-extern const rap_conv_library rap_cudnn_library, rap_cublas_library;
+extern const rap_conv_library rap_cudnn_library, rap_cublas_library, rap_tiled_library;

@@ -90,12 +90,12 @@ static cublasStatus_t ask_heuristic(const rap_cuda *cuda, const product *p,
 {
     const uint64_t workspace = RAP_CUDA_WORKSPACE;
     const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* partial sums stay fp32 */
-    TRY(set_bias(p, cuda->workspace)); /* the heuristic reads only the pointer's alignment */
+    TRY(set_bias(p, cuda->lane->workspace)); /* the heuristic reads only the pointer's alignment */
     TRY(cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                              &workspace, sizeof workspace));
     TRY(cublasLtMatmulPreferenceSetAttribute(wishes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                                              &reductions, sizeof reductions));
-    return cublasLtMatmulAlgoGetHeuristic(cuda->cublas, p->operation, p->weights, p->input,
+    return cublasLtMatmulAlgoGetHeuristic(cuda->lane->cublas, p->operation, p->weights, p->input,
                                           p->output, p->output, wishes, RAP_MOST_OFFERS, results,
                                           count);
 }
@@ -153,11 +153,11 @@ static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPE
     const bool add = p->parts & RAP_PART_ADD;
     const float alpha = 1.0F, beta = add ? 1.0F : 0.0F;
     return status_ok(set_bias(p, operands[RAP_CONV_BIAS]), error) &&
-           status_ok(cublasLtMatmul(cuda->cublas, p->operation, &alpha, operands[RAP_CONV_WEIGHTS],
+           status_ok(cublasLtMatmul(cuda->lane->cublas, p->operation, &alpha, operands[RAP_CONV_WEIGHTS],
                                     p->weights, operands[RAP_CONV_X], p->input, &beta,
                                     operands[add ? RAP_CONV_ADD : RAP_CONV_Y], p->output,
-                                    operands[RAP_CONV_Y], p->output, &p->algorithm, cuda->workspace,
-                                    RAP_CUDA_WORKSPACE, cuda->stream),
+                                    operands[RAP_CONV_Y], p->output, &p->algorithm, cuda->lane->workspace,
+                                    RAP_CUDA_WORKSPACE, cuda->lane->stream),
                      error);
 }
 

@@ -1,9 +1,14 @@
 #include "cuda/route.h"
 
+#include "kernels/mask.h"
+
+enum { POINTWISE_PARTS = RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU | RAP_PART_GATE };
+
 const rap_route rap_routes[RAP_ROUTES] = {
     {"plain", &rap_cudnn_library, 0},
-    {"fused", &rap_cudnn_library, RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU | RAP_PART_GATE},
+    {"fused", &rap_cudnn_library, POINTWISE_PARTS},
     {"matmul", &rap_cublas_library, RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU},
+    {"tiled", &rap_tiled_library, ~0U},
 };
 
 rap_conv_shape rap_conv_shape_of(const rap_step *step)
@@ -11,6 +16,12 @@ rap_conv_shape rap_conv_shape_of(const rap_step *step)
     const rap_view *in = &step->args.in[RAP_IN_X], *out = &step->args.out[0];
     const rap_params *params = &step->args.params;
     const bool product = step->kind == RAP_STEP_MATMUL;
+    unsigned parts = params->parts | (step->filter.bias ? RAP_PART_AFFINE : 0) |
+                     (step->args.out[1].data ? RAP_PART_MASK : 0);
+    if (step->projection.weights)
+        parts ^= RAP_PART_ADD | RAP_PART_PROJECT;
+    if (parts & RAP_PART_GATE && step->args.in[RAP_IN_GATE].type == RAP_U8)
+        parts ^= RAP_PART_GATE | RAP_PART_UNMASK;
     return (rap_conv_shape){
         .kind = step->kind,
         .type = out->type,
@@ -20,7 +31,8 @@ rap_conv_shape rap_conv_shape_of(const rap_step *step)
         .window = product ? (rap_window){0} : params->window,
         .groups = step->filter.groups,
         .transposed = {product && params->transposed[0], product && params->transposed[1]},
-        .parts = step->args.params.parts | (step->filter.bias ? RAP_PART_AFFINE : 0)};
+        .projected = step->projection.weights ? step->args.in[RAP_IN_ADD].c : 0,
+        .parts = parts};
 }
 
 rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *shape)
@@ -36,17 +48,64 @@ rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data)
                       shape->out.c, shape->out.c, shape->type,  0};
 }
 
+rap_view rap_conv_addend_view(const rap_conv_shape *shape, void *data)
+{
+    rap_view view = rap_conv_output_view(shape, data);
+    view.c = view.pitch = shape->projected ? shape->projected : shape->out.c;
+    return view;
+}
+
+rap_view rap_conv_mask_view(const rap_conv_shape *shape, void *data)
+{
+    const int bytes = rap_mask_bytes(shape->out.h * shape->out.w, shape->out.c);
+    return (rap_view){data, shape->n, 1, 1, bytes, bytes, RAP_U8, 0};
+}
+
+/* With nothing to fuse, cuDNN's would be the plain route again. A projection must come before a
+ * ReLU, so it is all of the work or none. */
+bool rap_route_applies(const rap_route *route, const rap_conv_shape *shape)
+{
+    return route == rap_routes ||
+           ((route->library != rap_routes[0].library || shape->parts & route->parts) &&
+            !(shape->parts & ~route->parts & RAP_PART_PROJECT));
+}
+
 bool rap_cuda_conv_enqueue(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     const rap_cuda_conv *conv = subject;
-    const rap_conv_shape *shape = &conv->shape;
-    if (!conv->route->library->launch(cuda, conv->plan, conv->operands, error))
-        return false;
-    rap_args rest = {.params = {.parts = shape->parts & ~conv->route->parts, .factor = 1.0F}};
-    rest.in[RAP_IN_X] = rest.out[0] = rap_conv_output_view(shape, conv->operands[RAP_CONV_Y]);
-    rest.in[RAP_IN_ADD] = rap_conv_output_view(shape, conv->operands[RAP_CONV_ADD]);
-    rest.in[RAP_IN_GATE] = rap_conv_output_view(shape, conv->operands[RAP_CONV_GATE]);
-    rest.in[RAP_IN_SHIFT] =
-        (rap_view){conv->exact_bias, 1, 1, 1, shape->out.c, shape->out.c, RAP_F32, 0};
-    return !rest.params.parts || rap_cuda_kernel(cuda, RAP_STEP_POINTWISE, &rest, error);
+    const rap_conv_shape *s = &conv->shape;
+    void *const *operands = conv->operands;
+    const unsigned rest = s->parts & ~conv->route->parts;
+    const rap_view y = rap_conv_output_view(s, operands[RAP_CONV_Y]);
+    const rap_view addend = rap_conv_addend_view(s, operands[RAP_CONV_ADD]);
+    const rap_view none = {0};
+    const struct {
+        unsigned parts;
+        rap_step_kind kind;
+        rap_args args;
+    } endings[] = {
+        {RAP_PART_PROJECT,
+         RAP_STEP_PROJECT,
+         {.in = {addend,
+                 {operands[RAP_CONV_PROJECTION], y.c, 1, 1, addend.c, addend.c, s->type, 0}},
+          .out = {y}}},
+        {POINTWISE_PARTS,
+         RAP_STEP_POINTWISE,
+         {.in = {y, rest & RAP_PART_ADD ? addend : none,
+                 rest & RAP_PART_GATE ? rap_conv_output_view(s, operands[RAP_CONV_GATE]) : none,
+                 [RAP_IN_SHIFT] = {operands[RAP_CONV_EXACT_BIAS], 1, 1, 1, y.c, y.c, RAP_F32, 0}},
+          .out = {y},
+          .params = {.parts = rest & POINTWISE_PARTS, .factor = 1.0F}}},
+        {RAP_PART_UNMASK,
+         RAP_STEP_UNMASK,
+         {.in = {y, [RAP_IN_GATE] = rap_conv_mask_view(s, operands[RAP_CONV_GATE])}, .out = {y}}},
+        {RAP_PART_MASK,
+         RAP_STEP_MASK,
+         {.in = {y}, .out = {rap_conv_mask_view(s, operands[RAP_CONV_MASK])}}},
+    };
+    bool ok = conv->route->library->launch(cuda, conv->plan, operands, error);
+    for (size_t i = 0; ok && i < RAP_COUNT(endings); i++)
+        ok = !(rest & endings[i].parts) ||
+             rap_cuda_kernel(cuda, endings[i].kind, &endings[i].args, error);
+    return ok;
 }

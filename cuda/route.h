@@ -1,5 +1,5 @@
-/* The ways to compute a convolution step: a library takes some of its parts, and our pointwise
- * kernel finishes the rest in place. */
+/* The ways to compute a convolution step: a library takes some of its parts, and our small
+ * kernels finish the rest in place. */
 #pragma once
 
 #include "cuda/library.h"
@@ -11,14 +11,13 @@ typedef struct {
 } rap_route;
 
 /* The first is the plain one, which the others are checked against. */
-enum { RAP_ROUTES = 3 };
+enum { RAP_ROUTES = 4 };
 extern const rap_route rap_routes[RAP_ROUTES];
 
 /* A convolution with its memory and its plan. */
 typedef struct {
     rap_conv_shape shape;
     void *operands[RAP_CONV_OPERANDS];
-    float *exact_bias; /* in fp32, for our kernel */
     const rap_route *route;
     void *plan;
 } rap_cuda_conv;
@@ -26,8 +25,8 @@ typedef struct {
 /* What the route asks its library for. */
 rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *shape);
 
-/* A view of memory with the shape of the output. */
-rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data);
+/* Whether the route is worth a trial. */
+bool rap_route_applies(const rap_route *route, const rap_conv_shape *shape);
 
 /* `subject` is a rap_cuda_conv. */
 rap_cuda_work rap_cuda_conv_enqueue;

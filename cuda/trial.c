@@ -12,29 +12,54 @@ static size_t output_elements(const rap_conv_shape *shape)
     return (size_t)shape->out.h * shape->out.w * shape->out.c;
 }
 
+/* Sets the first images, and copies them over the others. */
 static bool fill(rap_trial *t, int operand, size_t elements, rap_error *error)
 {
     const rap_conv_shape *shape = &t->conv.shape;
-    const rap_backend_ops *ops = t->cuda->base.ops;
     const size_t bytes = elements * rap_type_size(shape->type);
     void *values = rap_alloc(PATTERNS, bytes, error);
     const uint32_t key[2] = {(uint32_t)operand, 0};
     rap_random random = {{0}};
     for (size_t i = 0; values && i < PATTERNS * elements; i++) {
-        if (i % 4 == 0)
-            random = rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)(i / 4));
-        const float value = 2.0F * rap_uniform(random.word[i % 4]) - 1.0F;
+        if (i % sizeof random == 0)
+            random = rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)(i / sizeof random));
+        const float value = ((float)((const uint8_t *)&random)[i % sizeof random] - 127.5F) / 127.5F;
         rap_put(values, shape->type, i, operand == RAP_CONV_GATE && value < 0.0F ? 0.0F : value);
     }
     char *device = t->conv.operands[operand];
-    bool ok = values && ops->write(&t->cuda->base, device, values,
-                                   rap_min(PATTERNS, shape->n) * bytes, error);
-    for (size_t n = PATTERNS; ok && n < (size_t)shape->n; n++)
-        ok = rap_cuda_ok(cudaMemcpyAsync(device + n * bytes, device + n % PATTERNS * bytes, bytes,
-                                         cudaMemcpyDeviceToDevice, t->cuda->stream),
+    bool ok = values && t->cuda->base.ops->write(&t->cuda->base, device, values,
+                                                 rap_min(PATTERNS, shape->n) * bytes, error);
+    for (size_t n = PATTERNS; ok && n < (size_t)shape->n; n *= 2)
+        ok = rap_cuda_ok(cudaMemcpyAsync(device + n * bytes, device,
+                                         rap_min(n, shape->n - n) * bytes,
+                                         cudaMemcpyDeviceToDevice, t->cuda->lane->stream),
                          "copy", error);
     free(values);
     return ok;
+}
+
+static bool make_mask(rap_trial *t, int operand, void *mask, rap_error *error)
+{
+    const rap_args args = {.in = {rap_conv_output_view(&t->conv.shape, t->conv.operands[operand])},
+                           .out = {rap_conv_mask_view(&t->conv.shape, mask)}};
+    return rap_cuda_kernel(t->cuda, RAP_STEP_MASK, &args, error);
+}
+
+static bool fill_gate(rap_trial *t, rap_error *error)
+{
+    const unsigned parts = t->conv.shape.parts;
+    if (parts & (RAP_PART_GATE | RAP_PART_UNMASK) &&
+        !fill(t, RAP_CONV_GATE, output_elements(&t->conv.shape), error))
+        return false;
+    const bool ok = !(parts & RAP_PART_UNMASK) || make_mask(t, RAP_CONV_GATE, t->masks[0], error);
+    if (parts & RAP_PART_UNMASK)
+        t->conv.operands[RAP_CONV_GATE] = t->masks[0];
+    return ok;
+}
+
+static size_t view_elements(rap_view view)
+{
+    return (size_t)view.h * view.w * view.c;
 }
 
 bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap_error *error)
@@ -44,65 +69,101 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
                  outputs = output_elements(shape);
     *t = (rap_trial){
         .cuda = cuda, .conv = *conv, .sum_count = (int)((outputs - 1) / RAP_SUM_TERMS + 1)};
-    const size_t each = shape->n * rap_type_size(shape->type),
-                 sums = (size_t)shape->n * t->sum_count;
-    const size_t input_bytes = rap_round_up(each * inputs, 256),
-                 output_bytes = rap_round_up(each * outputs, 256);
-    void **const like_output[] = {&t->conv.operands[RAP_CONV_Y], &t->conv.operands[RAP_CONV_ADD],
-                                  &t->conv.operands[RAP_CONV_GATE], &t->expected, &t->difference};
+    const size_t size = rap_type_size(shape->type), sums = (size_t)shape->n * t->sum_count;
+    const size_t addends = view_elements(rap_conv_addend_view(shape, NULL)),
+                 mask = view_elements(rap_conv_mask_view(shape, NULL));
     const size_t inner = shape->transposed[0] ? shape->in.w : shape->in.c;
     const size_t matrices =
         shape->kind == RAP_STEP_MATMUL ? shape->out.h * inner * shape->out.c : 0;
-    const size_t common = input_bytes + RAP_COUNT(like_output) * output_bytes;
-    const size_t tensors = common + rap_round_up(each * matrices, 256);
-    if (!rap_cuda_ok(cudaMalloc((void **)&t->memory, tensors + sums * sizeof(float)),
-                     "allocate memory to tune a layer", error))
+    void **operands = t->conv.operands;
+    const struct {
+        void **address;
+        size_t bytes; /* for each image */
+    } pieces[] = {{&operands[RAP_CONV_X], inputs * size},
+                  {&operands[RAP_CONV_WEIGHTS], matrices * size},
+                  {&operands[RAP_CONV_ADD], addends * size},
+                  {&operands[RAP_CONV_GATE], outputs * size},
+                  {&operands[RAP_CONV_Y], outputs * size},
+                  {&operands[RAP_CONV_MASK], mask},
+                  {&t->masks[0], mask},
+                  {&t->masks[1], mask},
+                  {&t->expected, outputs * size},
+                  {&t->difference, rap_max(outputs * size, mask * sizeof(float))},
+                  {(void **)&t->sums, t->sum_count * sizeof(float)}};
+    size_t total = 0;
+    for (size_t i = 0; i < RAP_COUNT(pieces); i++)
+        total += rap_round_up(shape->n * pieces[i].bytes, 256);
+    if (!rap_cuda_ok(cudaMalloc((void **)&t->memory, total), "allocate memory to tune a layer",
+                     error))
         return false;
-    t->conv.operands[RAP_CONV_X] = t->memory;
-    for (size_t i = 0; i < RAP_COUNT(like_output); i++)
-        *like_output[i] = t->memory + input_bytes + i * output_bytes;
-    if (matrices)
-        t->conv.operands[RAP_CONV_WEIGHTS] = t->memory + common;
-    t->sums = (float *)(t->memory + tensors);
+    for (size_t i = 0, at = 0; i < RAP_COUNT(pieces); i++) {
+        if (pieces[i].bytes)
+            *pieces[i].address = t->memory + at;
+        at += rap_round_up(shape->n * pieces[i].bytes, 256);
+    }
     return (t->sizes = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
            (t->errors = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
            rap_cuda_ok(cudaEventCreate(&t->events[0]), "create an event", error) &&
            rap_cuda_ok(cudaEventCreate(&t->events[1]), "create an event", error) &&
            fill(t, RAP_CONV_X, inputs, error) &&
            (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
-           (!(shape->parts & RAP_PART_ADD) || fill(t, RAP_CONV_ADD, outputs, error)) &&
-           (!(shape->parts & RAP_PART_GATE) || fill(t, RAP_CONV_GATE, outputs, error));
+           (!(shape->parts & (RAP_PART_ADD | RAP_PART_PROJECT)) ||
+            fill(t, RAP_CONV_ADD, addends, error)) &&
+           fill_gate(t, error);
 }
 
 /* Tensors are compared through short sums of absolute values, so that little crosses the bus. */
-static bool read_sums(rap_trial *t, void *tensor, float *sums, rap_error *error)
+static bool read_sums(rap_trial *t, rap_view tensor, float *sums, rap_error *error)
 {
-    const int n = t->conv.shape.n;
-    const rap_args args = {.in = {rap_conv_output_view(&t->conv.shape, tensor)},
-                           .out = {{t->sums, n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}}};
+    const rap_args args = {
+        .in = {tensor}, .out = {{t->sums, tensor.n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}}};
     return rap_cuda_kernel(t->cuda, RAP_STEP_ABS_SUM, &args, error) &&
            t->cuda->base.ops->read(&t->cuda->base, sums, t->sums,
-                                   (size_t)n * t->sum_count * sizeof *sums, error);
+                                   (size_t)tensor.n * t->sum_count * sizeof *sums, error);
 }
 
-/* to = add - y */
-static bool subtract_output(rap_trial *t, void *add, void *to, rap_error *error)
+/* Sets `errors` to the sums of the distances from `expected`, which is laid out like `got`. */
+static bool measure_errors(rap_trial *t, rap_view got, void *expected, rap_error *error)
+{
+    rap_args args = {.in = {got, got},
+                     .out = {got},
+                     .params = {.parts = RAP_PART_AFFINE | RAP_PART_ADD, .factor = -1.0F}};
+    args.in[RAP_IN_ADD].data = expected;
+    args.out[0].data = t->difference;
+    args.out[0].type = got.type == RAP_U8 ? RAP_F32 : got.type;
+    return rap_cuda_kernel(t->cuda, RAP_STEP_POINTWISE, &args, error) &&
+           read_sums(t, args.out[0], t->errors, error);
+}
+
+static bool poison(rap_trial *t, rap_view view, rap_error *error)
+{
+    const size_t bytes = view.n * view_elements(view) * rap_type_size(view.type);
+    return rap_cuda_ok(cudaMemsetAsync(view.data, 0xff, bytes, t->cuda->lane->stream), "clear memory",
+                       error);
+}
+
+/* Rounding decides the sign near zero, so a mask is held to the candidate's own output. */
+static bool check_mask(rap_trial *t, rap_error *error)
 {
     const rap_conv_shape *shape = &t->conv.shape;
-    const rap_args args = {.in = {rap_conv_output_view(shape, t->conv.operands[RAP_CONV_Y]),
-                                  rap_conv_output_view(shape, add)},
-                           .out = {rap_conv_output_view(shape, to)},
-                           .params = {.parts = RAP_PART_AFFINE | RAP_PART_ADD, .factor = -1.0F}};
-    return rap_cuda_kernel(t->cuda, RAP_STEP_POINTWISE, &args, error);
+    if (!poison(t, rap_conv_mask_view(shape, t->masks[1]), error) ||
+        !make_mask(t, RAP_CONV_Y, t->masks[1], error) ||
+        !measure_errors(t, rap_conv_mask_view(shape, t->conv.operands[RAP_CONV_MASK]), t->masks[1],
+                        error))
+        return false;
+    for (size_t i = 0; i < (size_t)shape->n * t->sum_count; i++)
+        if (t->errors[i] != 0.0F)
+            return rap_fail(error, RAP_SYSTEM, "wrong: the mask is not the output's");
+    return true;
 }
 
 static bool check_output(rap_trial *t, size_t bytes, rap_error *error)
 {
     const size_t count = (size_t)t->conv.shape.n * t->sum_count;
-    void *output = t->conv.operands[RAP_CONV_Y];
+    const rap_view output = rap_conv_output_view(&t->conv.shape, t->conv.operands[RAP_CONV_Y]);
     if (!t->has_expected &&
-        !(rap_cuda_ok(cudaMemcpyAsync(t->expected, output, bytes, cudaMemcpyDeviceToDevice,
-                                      t->cuda->stream),
+        !(rap_cuda_ok(cudaMemcpyAsync(t->expected, output.data, bytes, cudaMemcpyDeviceToDevice,
+                                      t->cuda->lane->stream),
                       "copy", error) &&
           read_sums(t, output, t->sizes, error)))
         return false;
@@ -110,8 +171,7 @@ static bool check_output(rap_trial *t, size_t bytes, rap_error *error)
     for (size_t i = 0; i < count; i++)
         mean += t->sizes[i] / (double)count;
     t->has_expected = isfinite(mean);
-    if (!subtract_output(t, t->expected, t->difference, error) ||
-        !read_sums(t, t->difference, t->errors, error))
+    if (!measure_errors(t, output, t->expected, error))
         return false;
     /* A few roundings to bf16; in fp32, a tenth of what TF32 would give. */
     const double tolerance = t->conv.shape.type == RAP_BF16 ? 1e-2 : 2e-5;
@@ -133,7 +193,7 @@ static bool check_output(rap_trial *t, size_t bytes, rap_error *error)
 static bool time_candidate(rap_trial *t, float *microseconds, rap_error *error)
 {
     const char *const doing = "time a convolution";
-    cudaStream_t stream = t->cuda->stream;
+    cudaStream_t stream = t->cuda->lane->stream;
     cudaGraphExec_t graph = NULL;
     bool ok = rap_cuda_capture(t->cuda, rap_cuda_conv_enqueue, &t->conv, &graph, error);
     for (int i = 0; ok && i <= REPEATS; i++)
@@ -154,15 +214,16 @@ bool rap_trial_run(rap_trial *t, float *microseconds, rap_error *error)
     const rap_conv_shape *shape = &t->conv.shape;
     const size_t bytes = shape->n * output_elements(shape) * rap_type_size(shape->type);
     /* NaN everywhere, so that an element which the candidate leaves out shows. */
-    return rap_cuda_ok(cudaMemsetAsync(t->conv.operands[RAP_CONV_Y], 0xff, bytes, t->cuda->stream),
-                       "clear memory", error) &&
+    return poison(t, rap_conv_output_view(shape, t->conv.operands[RAP_CONV_Y]), error) &&
+           poison(t, rap_conv_mask_view(shape, t->conv.operands[RAP_CONV_MASK]), error) &&
            rap_cuda_conv_enqueue(t->cuda, &t->conv, error) && check_output(t, bytes, error) &&
+           (!(shape->parts & RAP_PART_MASK) || check_mask(t, error)) &&
            time_candidate(t, microseconds, error);
 }
 
 void rap_trial_close(rap_trial *t)
 {
-    cudaStreamSynchronize(t->cuda->stream);
+    cudaStreamSynchronize(t->cuda->lane->stream);
     for (size_t i = 0; i < RAP_COUNT(t->events); i++)
         if (t->events[i])
             cudaEventDestroy(t->events[i]);

@@ -9,6 +9,7 @@ typedef struct {
     rap_cuda_conv conv; /* the caller sets its route and plan */
     char *memory;
     void *expected, *difference;
+    void *masks[2];        /* the gate's, and the expected one */
     float *sums;           /* on the device */
     int sum_count;         /* for each image */
     float *sizes, *errors; /* the sums of the expected output, and of the latest difference */

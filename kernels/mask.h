@@ -1,17 +1,81 @@
-/* One-bit ReLU masks of dense tensors. An item is 16 spans in a row; bit b of its word k stands for
- * element k of span b, so packing takes no step across a vector's lanes. The kernels test and copy
- * bf16 numbers as integers, which saves converting them. */
+/* One-bit ReLU masks. rap_mask() writes where in[0] is positive to out[0]. rap_unmask() gives in[0]
+ * where the mask in[RAP_IN_GATE] is set, and 0 elsewhere; its output may be its input. A GPU and a
+ * CPU each have the layout that they are fast with. */
 #pragma once
 
 #include "kernels/span.h"
 
-enum { RAP_MASK_BITS = 16, RAP_MASK_ITEM = RAP_MASK_BITS * RAP_SPAN, RAP_MASK_LARGEST_ITEM = 512 };
+enum { RAP_MASK_PLANE = 64, RAP_MASK_LARGEST_ITEM = 512 };
 
-/* The size of a mask, as RAP_U8 channels, on any device. */
-RAP_INLINE int rap_mask_bytes(int elements)
+/* The size of one image's mask, on any device. */
+RAP_INLINE int rap_mask_bytes(int pixels, int channels)
 {
-    return ((elements - 1) / RAP_MASK_LARGEST_ITEM + 1) * (RAP_MASK_LARGEST_ITEM / 8);
+    const size_t bits = (size_t)pixels * rap_ceil_div(channels, RAP_MASK_PLANE) * RAP_MASK_PLANE;
+    return (int)((bits - 1) / RAP_MASK_LARGEST_ITEM + 1) * (RAP_MASK_LARGEST_ITEM / 8);
 }
+
+#define rap_unmask_extent rap_mask_extent
+
+#ifdef RAP_GPU
+
+/* A byte is a span. Each plane of 64 channels holds the whole batch, with spans s and s + 4 side by
+ * side, since one thread of cuda/tile.cu has both. */
+RAP_KERNEL unsigned rap_mask_byte(unsigned pixels, unsigned pixel, unsigned plane, unsigned span)
+{
+    return (plane * pixels + pixel) * 8 + span % 4 * 2 + span / 4;
+}
+
+/* The even channels have the low four bits, so that pairs are tested together. */
+RAP_KERNEL unsigned rap_mask_bits(const rap_pairs &span)
+{
+    unsigned bits = 0;
+    RAP_UNROLL
+    for (int k = 0; k < RAP_SPAN / 2; k++)
+        bits |= __hgt2_mask(span.pairs[k], __floats2bfloat162_rn(0.0F, 0.0F)) & 0x100001U << k;
+    return (bits | bits >> 16) & 0xff;
+}
+
+RAP_KERNEL void rap_keep_masked(float *values, unsigned bits)
+{
+    RAP_EACH (k)
+        values[k] = bits & 1U << (k / 2 + k % 2 * 4) ? values[k] : 0.0F;
+}
+
+RAP_INLINE rap_extent rap_mask_extent(const rap_args *a)
+{
+    const rap_view *v = &a->in[0];
+    return rap_extent_of(v->n, v->h, v->w, rap_ceil_div(v->c, RAP_MASK_PLANE) * 8);
+}
+
+RAP_KERNEL uint8_t *rap_mask_at(const rap_view *mask, const rap_view *v, int n, int y, int x, int i)
+{
+    return (uint8_t *)mask->data + rap_mask_byte(v->n * v->h * v->w, (n * v->h + y) * v->w + x, i / 8, i % 8);
+}
+
+RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
+{
+    float values[RAP_SPAN] = {0.0F};
+    if (i * RAP_SPAN < a->in[0].c)
+        rap_load(values, &a->in[0], rap_pixel(&a->in[0], n, y, x), i);
+    *rap_mask_at(&a->out[0], &a->in[0], n, y, x, i) = (uint8_t)rap_mask_bits(rap_narrow(values));
+}
+
+RAP_KERNEL void rap_unmask(const rap_args *a, int n, int y, int x, int i)
+{
+    if (i * RAP_SPAN >= a->in[0].c)
+        return;
+    float values[RAP_SPAN];
+    rap_load(values, &a->in[0], rap_pixel(&a->in[0], n, y, x), i);
+    rap_keep_masked(values, *rap_mask_at(&a->in[RAP_IN_GATE], &a->in[0], n, y, x, i));
+    rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
+}
+
+#else
+
+/* Tensors are dense. An item is 16 spans in a row; bit b of its word k stands for element k of span
+ * b, so packing takes no step across a vector's lanes. The kernels test and copy bf16 numbers as
+ * integers, which saves converting them. */
+enum { RAP_MASK_BITS = 16, RAP_MASK_ITEM = RAP_MASK_BITS * RAP_SPAN };
 
 RAP_INLINE rap_extent rap_mask_extent(const rap_args *a)
 {
@@ -78,7 +142,6 @@ RAP_KERNEL void rap_unmask_item(bool half, int count, const void *from, void *to
             item(false, RAP_MASK_ITEM, __VA_ARGS__);                                               \
     } while (0)
 
-/* Writes where in[0] is positive to out[0]. */
 RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
 {
     (void)x, (void)i;
@@ -87,12 +150,6 @@ RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
                       rap_mask_words(&a->out[0], n, y));
 }
 
-RAP_INLINE rap_extent rap_unmask_extent(const rap_args *a)
-{
-    return rap_mask_extent(a);
-}
-
-/* in[0] where the mask in[RAP_IN_GATE] is set, and 0 elsewhere. The output may be the input. */
 RAP_KERNEL void rap_unmask(const rap_args *a, int n, int y, int x, int i)
 {
     (void)x, (void)i;
@@ -100,3 +157,5 @@ RAP_KERNEL void rap_unmask(const rap_args *a, int n, int y, int x, int i)
     RAP_MASK_DISPATCH(rap_unmask_item, &a->in[0], y, a->in[0].data, a->out[0].data, first,
                       rap_mask_words(&a->in[RAP_IN_GATE], n, y));
 }
+
+#endif

@@ -50,3 +50,26 @@ RAP_KERNEL void rap_pointwise(const rap_args *a, int n, int y, int x, int i)
     }
     rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
 }
+
+RAP_INLINE rap_extent rap_project_extent(const rap_args *a)
+{
+    return rap_span_extent(&a->out[0]);
+}
+
+/* Adds to out[0] the 1x1 convolution of in[0] with the rows of in[1]. It is slow, and serves to
+ * check a convolution that does this on the way. */
+RAP_KERNEL void rap_project(const rap_args *a, int n, int y, int x, int i)
+{
+    const rap_view *input = &a->in[0], *weights = &a->in[1], *output = &a->out[0];
+    float sums[RAP_SPAN], values[RAP_SPAN], row[RAP_SPAN];
+    rap_load(sums, output, rap_pixel(output, n, y, x), i);
+    for (int s = 0; s * RAP_SPAN < input->c; s++) {
+        rap_load(values, input, rap_pixel(input, n, y, x), s);
+        for (int o = 0; o < RAP_SPAN && i * RAP_SPAN + o < output->c; o++) {
+            rap_load(row, weights, rap_pixel(weights, i * RAP_SPAN + o, 0, 0), s);
+            for (int k = 0; k < RAP_SPAN; k++)
+                sums[o] += values[k] * row[k];
+        }
+    }
+    rap_store(sums, output, rap_pixel(output, n, y, x), i);
+}

@@ -5,6 +5,7 @@
 #include "kernels/kernel.h"
 
 #ifdef RAP_GPU
+#include <cuda_bf16.h>
 enum { RAP_SPAN = 8 };
 #else
 enum { RAP_SPAN = 32 };
@@ -54,6 +55,29 @@ RAP_KERNEL void rap_span_move(void *to, const void *from, rap_type type)
 #endif
 }
 
+#ifdef RAP_GPU
+struct alignas(16) rap_pairs {
+    __nv_bfloat162 pairs[RAP_SPAN / 2];
+};
+
+/* As rap_to_bf16() rounds, in one instruction for each pair. */
+RAP_KERNEL rap_pairs rap_narrow(const float *values)
+{
+    rap_pairs span;
+    RAP_UNROLL
+    for (int k = 0; k < RAP_SPAN; k += 2)
+        span.pairs[k / 2] = __floats2bfloat162_rn(values[k], values[k + 1]);
+    return span;
+}
+
+RAP_KERNEL void rap_store_pairs(void *to, const rap_pairs &span)
+{
+    uint4 bits;
+    memcpy(&bits, (const void *)&span, sizeof bits);
+    *(uint4 *)to = bits;
+}
+#endif
+
 /* `type` is a constant at each call, so that the loop compiles to one conversion. */
 RAP_KERNEL void rap_load_as(rap_type type, float *values, const void *data, int count)
 {
@@ -77,6 +101,12 @@ RAP_KERNEL void rap_store_as(rap_type type, const float *values, void *data, int
                 rap_put(data, type, k, values[k]);
         return;
     }
+#ifdef RAP_GPU
+    if (type == RAP_BF16) {
+        rap_store_pairs(data, rap_narrow(values));
+        return;
+    }
+#endif
     rap_staged staged;
     RAP_EACH (k) {
         if (type == RAP_BF16)
@@ -89,10 +119,16 @@ RAP_KERNEL void rap_store_as(rap_type type, const float *values, void *data, int
     rap_span_move(data, &staged, type);
 }
 
+/* At least the channels of span `i`. A compiler that knows the test to hold drops all slow paths. */
+RAP_KERNEL int rap_span_count(const rap_view *view, int i)
+{
+    return (view->c & (RAP_SPAN - 1)) == 0 ? RAP_SPAN : view->c - i * RAP_SPAN;
+}
+
 /* Reads span `i` of the pixel at index `pixel`. Values past the last channel are 0. */
 RAP_KERNEL void rap_load(float *values, const rap_view *view, size_t pixel, int i)
 {
-    const int first = i * RAP_SPAN, count = view->c - first;
+    const int first = i * RAP_SPAN, count = rap_span_count(view, i);
     if (view->type == RAP_BF16)
         rap_load_as(RAP_BF16, values, (const uint16_t *)view->data + pixel + first, count);
     else if (view->type == RAP_U8)
@@ -103,7 +139,7 @@ RAP_KERNEL void rap_load(float *values, const rap_view *view, size_t pixel, int 
 
 RAP_KERNEL void rap_store(const float *values, const rap_view *view, size_t pixel, int i)
 {
-    const int first = i * RAP_SPAN, count = view->c - first;
+    const int first = i * RAP_SPAN, count = rap_span_count(view, i);
     if (view->type == RAP_BF16)
         rap_store_as(RAP_BF16, values, (uint16_t *)view->data + pixel + first, count);
     else if (view->type == RAP_U8)

@@ -9,6 +9,7 @@ enum { RAP_BLOCK_THREADS = 256, RAP_WARP = 32 };
 
 #define RAP_SHARED __shared__
 #define RAP_TEAM_FOR(i, count) for (int i = (int)threadIdx.x; i < (count); i += RAP_BLOCK_THREADS)
+#define RAP_TEAM_MAP RAP_TEAM_FOR
 
 RAP_KERNEL void rap_team_sync(void)
 {
@@ -37,6 +38,8 @@ RAP_KERNEL float rap_team_reduce(float value, bool maximum)
 
 #define RAP_SHARED
 #define RAP_TEAM_FOR(i, count) for (int i = 0; i < (count); i++)
+/* The same, where no turn depends on another. */
+#define RAP_TEAM_MAP(i, count) RAP_VECTOR RAP_TEAM_FOR (i, count)
 
 RAP_KERNEL void rap_team_sync(void)
 {

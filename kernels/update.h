@@ -17,6 +17,7 @@ RAP_KERNEL void rap_abs_sum(const rap_args *a, int n, int y, int x, int i)
     const rap_view *input = &a->in[0];
     const size_t count = rap_pixel(input, 1, 0, 0);
     float sum = 0.0F;
+    RAP_OVERLAP
     for (size_t k = i; k < count; k += a->out[0].c)
         sum += fabsf(rap_get(input->data, input->type, n * count + k));
     rap_floats(&a->out[0])[rap_pixel(&a->out[0], n, y, x) + i] = sum;

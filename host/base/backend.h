@@ -38,6 +38,7 @@ struct rap_backend {
     int channel_multiple; /* that convolutions are fast with */
     bool has_bf16;
     bool compact;     /* wants host/graph/compact.h; a convolution may then add to its own output */
+    bool tiles;       /* wants host/graph/extend.h */
     bool needs_proof; /* its results are checked against another device before they count */
 };
 

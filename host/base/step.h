@@ -8,6 +8,7 @@
     X(POINTWISE, pointwise, THREAD)                                                                \
     X(MASK, mask, THREAD)                                                                          \
     X(UNMASK, unmask, THREAD)                                                                      \
+    X(PROJECT, project, THREAD)                                                                    \
     X(ACTIVATION, activation, THREAD)                                                              \
     X(PRODUCT, product, THREAD)                                                                    \
     X(SPARSE, sparse, THREAD)                                                                      \
@@ -139,12 +140,20 @@ typedef struct {
 typedef struct {
     rap_step_kind kind;
     rap_args args;
-    rap_filter filter; /* convolutions only; its host memory is valid while preparing */
+    rap_filter filter;     /* convolutions only; its host memory is valid while preparing */
+    rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
 } rap_step;
 
 RAP_INLINE bool rap_step_is_conv(rap_step_kind kind)
 {
     return kind == RAP_STEP_CONV || kind == RAP_STEP_CONV_BACKWARD;
+}
+
+/* On a back end with `tiles`, such a convolution may have a projection, take a mask as its gate,
+ * and write its output's mask to out[1]. */
+RAP_INLINE bool rap_conv_is_tiled(rap_type type, int groups, int inputs, int outputs)
+{
+    return type == RAP_BF16 && groups == 1 && inputs % 8 == 0 && outputs % 8 == 0;
 }
 
 /* Such a step takes dense operands only. */

@@ -2,7 +2,6 @@
 
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
-#include "kernels/mask.h"
 
 static bool is_lone_gate(const rap_node *node)
 {
@@ -19,8 +18,7 @@ static void use_masks(rap_graph *graph)
         if (!is_lone_gate(node))
             continue;
         rap_tensor *gate = node->in[RAP_IN_GATE];
-        rap_tensor *mask =
-            rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(gate->h * gate->w * gate->c));
+        rap_tensor *mask = rap_mask_for(graph, gate);
         rap_insert(graph, gate->producer->next, rap_plain_op(RAP_STEP_MASK), gate, mask);
         node->op = rap_plain_op(RAP_STEP_UNMASK);
         node->in[RAP_IN_GATE] = mask;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "host/graph/compact.h"
+#include "host/graph/extend.h"
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
 #include "host/graph/plan.h"
@@ -109,7 +110,7 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
     bool ok = steps != NULL;
     for (rap_node *node = program->first; ok && node; node = node->next, step++) {
         *step =
-            (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter};
+            (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter, .projection = node->projection};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
         for (int i = 0; i < RAP_OUTPUTS; i++)
@@ -128,6 +129,8 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
     for (graph->program = graph->programs; graph->program && rap_graph_ok(graph);
          graph->program = graph->program->next) {
         rap_optimise(graph);
+        if (engine->backend->tiles)
+            rap_extend_convs(graph);
         densify_operands(graph);
         if (engine->backend->compact)
             rap_compact(graph);

@@ -56,7 +56,7 @@ struct rap_node {
     const rap_op *op;
     rap_tensor *in[RAP_INPUTS], *out[RAP_OUTPUTS];
     rap_params params;
-    rap_filter filter;
+    rap_filter filter, projection;
     rap_node *previous, *next;
 };
 

@@ -40,6 +40,9 @@ rap_tensor *rap_relu(rap_graph *graph, rap_tensor *x);
 /* Writes x * factor to `to`, converting its type and spreading a single pixel. */
 rap_node *rap_copy(rap_graph *graph, rap_tensor *x, float factor, rap_tensor *to);
 
+/* Room for the mask of kernels/mask.h. */
+rap_tensor *rap_mask_for(rap_graph *graph, const rap_tensor *x);
+
 /* ---- ops/activation.c ---- */
 
 rap_tensor *rap_apply(rap_graph *graph, rap_tensor *x, rap_function function, float a, float b);

@@ -4,7 +4,6 @@
 
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
-#include "kernels/mask.h"
 #include "kernels/random.h"
 
 float *rap_case_numbers(rap_graph *graph, size_t count, float radius)
@@ -77,6 +76,35 @@ static void conv_case(rap_graph *graph, const rap_case *self)
         graph, rap_add(graph, normalise(graph, convolve(graph, self, x)), state_like(graph, y))));
 }
 
+/* Two bottlenecks, the first with a shortcut. Their ReLUs follow biases of 4 or -4, so that rounding
+ * cannot flip them. */
+static rap_tensor *layer(rap_graph *graph, rap_tensor *x, int outputs, rap_window window,
+                         float offset)
+{
+    const int fan_in = x->c * window.height * window.width;
+    float *bias = rap_case_numbers(graph, outputs, 1.0F);
+    for (int c = 0; bias && c < outputs; c++)
+        bias[c] = copysignf(offset, bias[c]);
+    return rap_conv(graph, x, outputs, 1, window,
+                    rap_case_numbers(graph, (size_t)fan_in * outputs, 0.3F / sqrtf((float)fan_in)),
+                    bias);
+}
+
+static void residual_case(rap_graph *graph, const rap_case *self)
+{
+    const rap_window single = rap_square_window(1, 1, 0);
+    rap_tensor *x = activation(graph, self), *y = rap_relu(graph, x);
+    for (int block = 0; block < 2; block++) {
+        const int stride = block ? 1 : self->window.stride;
+        rap_tensor *shortcut =
+            block ? y : layer(graph, y, self->outputs, rap_square_window(1, stride, 0), 1.0F);
+        y = rap_relu(graph, layer(graph, y, self->outputs / 3, single, 4.0F));
+        y = rap_relu(graph, layer(graph, y, y->c, rap_square_window(3, stride, 1), 4.0F));
+        y = rap_relu(graph, rap_add(graph, layer(graph, y, self->outputs, single, 4.0F), shortcut));
+    }
+    differentiate(graph, y, x);
+}
+
 static void slice_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
@@ -143,7 +171,7 @@ static void max_pool_case(rap_graph *graph, const rap_case *self)
 static void mask_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
-    rap_tensor *mask = rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(x->h * x->w * x->c));
+    rap_tensor *mask = rap_mask_for(graph, x);
     rap_launch(graph, RAP_STEP_MASK, x, mask);
     rap_launch(graph, RAP_STEP_UNMASK, state_like(graph, x), state_like(graph, x))
         ->in[RAP_IN_GATE] = mask;
@@ -227,6 +255,10 @@ const rap_case rap_cases[] = {
     {"conv over all pixels", conv_case, 3, 3, 16, 24, SQUARE(3, 1, 0), false, 0},
     {"conv in groups", conv_case, 6, 7, 16, 32, SQUARE(3, 1, 1), false, 4},
     {"depthwise conv, stride 2", conv_case, 8, 7, 42, 42, {5, 5, 2, 1, 2, 2, 2}, false, 42},
+    {"conv 1x7, few channels", conv_case, 5, 9, 16, 72, {1, 7, 1, 0, 3, 0, 2}, false, 0},
+    {"conv 5x3 stride 2", conv_case, 9, 8, 8, 16, {5, 3, 2, 1, 0, 2, 0}, false, 0},
+    {"residual blocks", residual_case, 5, 4, 72, 48, SQUARE(3, 1, 1), false, 0},
+    {"the same, stride 2", residual_case, 7, 6, 24, 144, SQUARE(3, 2, 1), false, 0},
     {"activations", activation_case, 3, 4, 43, 0, {0}, false, 0},
     {"concatenation", concat_case, 3, 4, 20, 16, SQUARE(1, 1, 0), false, 0},
     {"average pool, resize", resample_case, 9, 8, 40, 0, SQUARE(3, 2, 1), false, 0},

@@ -66,7 +66,7 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
                s.kind == RAP_STEP_CONV ? "conv" : "back", s.window.height, s.window.width,
                s.window.stride, s.n, s.in.h, s.in.w, s.in.c, s.out.c, s.parts);
         const bool ok = plan_route(&rap_routes[0], &s, error) &&
-                        (!s.parts || plan_route(&rap_routes[1], &s, error));
+                        (!rap_route_applies(&rap_routes[1], &s) || plan_route(&rap_routes[1], &s, error));
         putchar('\n');
         fflush(stdout);
         if (!ok)
@@ -115,6 +115,7 @@ int main(int argc, char **argv)
                                        .lanes = 1,
                                        .channel_multiple = 8,
                                        .has_bf16 = true}};
+    planner.cuda.lane = planner.cuda.lanes;
     planner.all = strcmp(argv[2], "all") == 0;
     const int size = (int)strtol(argv[5], NULL, 10);
     rap_error error = {0};

@@ -9,7 +9,7 @@ endif()
 # Newer GPUs compile the sm_90 PTX when the module loads.
 set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "GPU architectures")
 enable_language(CXX CUDA)
-find_package(CUDAToolkit 12 REQUIRED)
+find_package(CUDAToolkit 12.5 REQUIRED)
 
 # cuDNN: under CUDNN_ROOT, in the toolkit, in conda, or in NVIDIA's wheel, which has no libcudnn.so.
 execute_process(COMMAND python3 -c "import nvidia.cudnn as m; print(list(m.__path__)[0])"
@@ -28,12 +28,17 @@ set(RAP_HAS_CUDA ON)
 add_library(rap_cuda_headers INTERFACE)
 target_include_directories(rap_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS}
   ${CUDNN_INCLUDE_DIR})
+target_compile_definitions(rap_cuda_headers INTERFACE CUDA_NO_HALF) # it would take the name "half"
 target_link_libraries(rap_cuda_headers INTERFACE rap_flags)
 
 rap_sources(cuda_sources cuda/*.c)
 add_library(rap_cuda_objects OBJECT ${cuda_sources} cuda/launch.cu)
-target_link_libraries(rap_cuda_objects PUBLIC rap_base rap_cuda_headers ${CUDNN_LIBRARY}
-  CUDA::cublasLt)
+# The tiled convolution uses instructions that only sm_90a has, and runs nowhere else.
+add_library(rap_cuda_tile STATIC cuda/tile.cu)
+set_target_properties(rap_cuda_tile PROPERTIES CUDA_ARCHITECTURES 90a-real)
+target_link_libraries(rap_cuda_tile PRIVATE rap_cuda_headers)
+target_link_libraries(rap_cuda_objects PUBLIC rap_base rap_cuda_tile rap_cuda_headers
+  ${CUDNN_LIBRARY} CUDA::cublasLt)
 # cuDNN loads its engines, and they NVRTC, by name. Unlike a RUNPATH, an RPATH serves those too.
 target_link_options(rap_cuda_objects INTERFACE LINKER:--disable-new-dtags)
 

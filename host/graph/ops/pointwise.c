@@ -4,6 +4,7 @@
 
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
+#include "kernels/mask.h"
 
 static const rap_op pointwise;
 
@@ -157,4 +158,9 @@ rap_tensor *rap_convert(rap_graph *graph, rap_tensor *x, rap_type type)
     return x->type == type
                ? x
                : rap_copy(graph, x, 1.0F, rap_scratch(graph, type, x->h, x->w, x->c))->out[0];
+}
+
+rap_tensor *rap_mask_for(rap_graph *graph, const rap_tensor *x)
+{
+    return rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(x->h * x->w, x->c));
 }

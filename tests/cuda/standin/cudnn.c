@@ -7,7 +7,7 @@
 #include "tests/cuda/standin/standin.h"
 
 enum { RIGHT, WRONG, BY_PLACE, NONDETERMINISTIC, ENGINES };
-enum { MOST_OPS = 8, MOST_ATTRIBUTES = 8, MOST_UID = 16 };
+enum { MOST_OPS = 8, MOST_ATTRIBUTES = 8, MOST_UID = 24 };
 
 typedef struct {
     int64_t uid, dims[4], strides[4], alignment;

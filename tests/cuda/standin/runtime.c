@@ -119,7 +119,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     REQUIRE(device == 0);
     *prop = (struct cudaDeviceProp){
-        .name = "stand-in", .major = 9, .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
+        .name = "stand-in", .major = (int)setting("STANDIN_MAJOR", 8), .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
     return cudaSuccess;
 }
 
@@ -330,15 +330,22 @@ static size_t view_bytes(const rap_view *view)
            rap_type_size(view->type);
 }
 
+static void run_thread(const void *data)
+{
+    const kernel_call *call = data;
+    call->kernel(call->launch);
+}
+
 /* Each operand moves to an allocation of exactly its size and with its alignment, so that the
  * sanitizers see an overrun that would otherwise land in its neighbour in the arena. */
 static void run_kernel(const void *data)
 {
     const kernel_call *call = data;
-    rap_launch_args launch = call->launch;
+    kernel_call moved = *call;
+    rap_args *args = &moved.launch.args;
     char *copies[RAP_INPUTS + RAP_OUTPUTS] = {0};
     for (int i = 0; i < RAP_INPUTS + RAP_OUTPUTS; i++) {
-        rap_view *view = i < RAP_INPUTS ? &launch.args.in[i] : &launch.args.out[i - RAP_INPUTS];
+        rap_view *view = i < RAP_INPUTS ? &args->in[i] : &args->out[i - RAP_INPUTS];
         if (!view->data)
             continue;
         REQUIRE(standin_on_device(view->data, view_bytes(view)));
@@ -346,11 +353,11 @@ static void run_kernel(const void *data)
         copies[i] = malloc(offset + view_bytes(view));
         view->data = memcpy(copies[i] + offset, view->data, view_bytes(view));
     }
-    standin_run_grid(call->kernel, call->blocks, call->threads, &launch);
+    standin_run_grid(run_thread, &moved, call->blocks, call->threads);
     for (int i = 0; i < RAP_OUTPUTS; i++)
-        if (launch.args.out[i].data)
-            memcpy(call->launch.args.out[i].data, launch.args.out[i].data,
-                   view_bytes(&launch.args.out[i]));
+        if (args->out[i].data)
+            memcpy(call->launch.args.out[i].data, args->out[i].data,
+                   view_bytes(&args->out[i]));
     for (int i = 0; i < RAP_INPUTS + RAP_OUTPUTS; i++)
         free(copies[i]);
 }
@@ -358,7 +365,11 @@ static void run_kernel(const void *data)
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
-    REQUIRE(gridDim.y * gridDim.z * blockDim.y * blockDim.z == 1 && sharedMem == 0);
+    REQUIRE(gridDim.y * gridDim.z * blockDim.y * blockDim.z == 1);
+    if (sharedMem) {
+        standin_launch_tile(func, gridDim.x, blockDim.x, args[0], sharedMem, stream);
+        return cudaSuccess;
+    }
     kernel_call call = {
         .blocks = gridDim.x, .threads = blockDim.x, .launch = *(rap_launch_args *)args[0]};
     memcpy((void *)&call.kernel, (const void *)&func, sizeof func);

@@ -1,9 +1,10 @@
 /* Stand-ins for the CUDA runtime, cuDNN and cuBLASLt, behind their real headers. With them, all of
  * cuda/ runs unchanged on a CPU. They take nothing from the product but rap_get() and rap_put().
  *
- * STANDIN_FAVOUR   plain, fused or matmul: the route that the stand-in clock makes fastest
+ * STANDIN_FAVOUR   plain, fused, matmul or tiled: the route that the stand-in clock makes fastest
  * STANDIN_FAULT    if set, every cuDNN engine is wrong alike, so that only the CPU can notice
  * STANDIN_SMS      the multiprocessors of the GPU, which set the micro-batch
+ * STANDIN_MAJOR    its architecture: 8, or 9 for the tiled route
  * STANDIN_MEMORY   its free bytes
  * STANDIN_COUNTS   a file for the numbers of copies, waits and graph launches */
 #pragma once
@@ -34,12 +35,19 @@ bool standin_on_device(const void *address, size_t size);
 float standin_cost(const char *route);
 
 /* Runs a kernel's source, one block at a time, with a fibre for each thread that has to wait. */
-void standin_run_grid(void (*kernel)(rap_launch_args), unsigned blocks, unsigned threads,
-                      const rap_launch_args *launch);
+void standin_run_grid(void (*thread)(const void *), const void *launch, unsigned blocks,
+                      unsigned threads);
 
-extern uint3 standin_thread, standin_block;
+extern uint3 standin_thread, standin_block, standin_grid;
 void standin_barrier(void);
 float standin_shuffle(float value, unsigned lane_mask);
+
+/* Lets the others run until the word has changed. If all threads wait, the test ends. */
+void standin_await(const uint32_t *word);
+
+/* Queues a kernel that has dynamic shared memory, which only cuda/tile.cu does. */
+void standin_launch_tile(const void *kernel, unsigned blocks, unsigned threads, const void *args,
+                         size_t shared_bytes, cudaStream_t stream);
 
 #ifdef __cplusplus
 }

@@ -15,7 +15,7 @@
 
 enum { MOST_THREADS = 1024, WARP = 32, STACK = 128 << 10 };
 
-typedef enum { IDLE, READY, AT_SHUFFLE, AT_BARRIER } fibre_state;
+typedef enum { IDLE, READY, AT_SHUFFLE, AT_BARRIER, AT_WORD } fibre_state;
 
 typedef struct {
     ucontext_t context;
@@ -23,13 +23,15 @@ typedef struct {
     fibre_state state;
     unsigned thread, lane_mask;
     float offered, received;
+    const uint32_t *word;
+    uint32_t seen;
 } fibre;
 
-uint3 standin_thread, standin_block;
+uint3 standin_thread, standin_block, standin_grid;
 
 static struct {
-    void (*kernel)(rap_launch_args);
-    const rap_launch_args *launch;
+    void (*kernel)(const void *);
+    const void *launch;
     unsigned threads, started;
     bool reversed;
     fibre fibres[MOST_THREADS], *current, *of_thread[MOST_THREADS];
@@ -56,7 +58,7 @@ static void run_threads(void)
             const unsigned turn = grid.started++;
             standin_thread.x = self->thread = grid.reversed ? grid.threads - 1 - turn : turn;
             grid.of_thread[self->thread] = self;
-            grid.kernel(*grid.launch);
+            grid.kernel(grid.launch);
             grid.of_thread[self->thread] = NULL;
         }
 }
@@ -100,25 +102,42 @@ static bool is_at(unsigned thread, fibre_state state)
     return grid.of_thread[thread] && grid.of_thread[thread]->state == state;
 }
 
-/* Frees the warps that wait at a shuffle or, if there are none, the block that waits at a barrier.
- */
+void standin_await(const uint32_t *word)
+{
+    grid.current->word = word;
+    grid.current->seen = *word;
+    park(AT_WORD);
+}
+
+static void release_warp(unsigned first)
+{
+    for (unsigned t = first; t < first + WARP; t++)
+        if (!is_at(t, AT_SHUFFLE))
+            return;
+    for (unsigned t = first; t < first + WARP; t++) {
+        grid.of_thread[t]->received = grid.of_thread[t ^ grid.of_thread[t]->lane_mask]->offered;
+        grid.of_thread[t]->state = READY;
+    }
+}
+
+/* Frees every thread whose wait is over. Some must be, unless all have ended. */
 static bool release(void)
 {
-    unsigned shuffling = 0, waiting = 0;
+    unsigned alive = 0, at_barrier = 0, ready = 0;
     for (unsigned t = 0; t < grid.threads; t++) {
-        waiting += is_at(t, AT_BARRIER);
-        if (!is_at(t, AT_SHUFFLE))
-            continue;
-        REQUIRE(is_at(t ^ grid.of_thread[t]->lane_mask, AT_SHUFFLE) &&
-                is_at(t / WARP * WARP + (t + 1) % WARP, AT_SHUFFLE));
-        grid.of_thread[t]->received = grid.of_thread[t ^ grid.of_thread[t]->lane_mask]->offered;
-        shuffling++;
+        if (t % WARP == 0)
+            release_warp(t);
+        alive += grid.of_thread[t] != NULL;
+        at_barrier += is_at(t, AT_BARRIER);
     }
-    REQUIRE(shuffling || waiting == 0 || waiting == grid.threads);
-    for (unsigned t = 0; t < grid.threads; t++)
-        if (is_at(t, shuffling ? AT_SHUFFLE : AT_BARRIER))
-            grid.of_thread[t]->state = READY;
-    return shuffling || waiting;
+    for (unsigned t = 0; t < grid.threads; t++) {
+        fibre *f = grid.of_thread[t];
+        if (at_barrier == grid.threads || (is_at(t, AT_WORD) && *f->word != f->seen))
+            f->state = READY;
+        ready += is_at(t, READY);
+    }
+    REQUIRE(ready || !alive);
+    return ready;
 }
 
 static void run_block(void)
@@ -135,11 +154,12 @@ static void run_block(void)
                 resume(&grid.fibres[i]);
 }
 
-void standin_run_grid(void (*kernel)(rap_launch_args), unsigned blocks, unsigned threads,
-                      const rap_launch_args *launch)
+void standin_run_grid(void (*thread)(const void *), const void *launch, unsigned blocks,
+                      unsigned threads)
 {
     REQUIRE(blocks > 0 && threads > 0 && threads <= MOST_THREADS);
-    grid.kernel = kernel;
+    standin_grid.x = blocks;
+    grid.kernel = thread;
     grid.launch = launch;
     grid.threads = threads;
     /* Not a simple alternation, which could give a program's kernel the same order in every run. */

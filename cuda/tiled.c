@@ -1,0 +1,105 @@
+/* The kernel of cuda/tile.h as a library. A stored plan is the number of a form. */
+#include <cudaTypedefs.h>
+#include <stdlib.h>
+
+#include "cuda/tiling.h"
+
+#define FORM(rows, columns, shared) {(shared) ? 2 * (rows) : (rows), columns},
+static const struct {
+    int rows, columns;
+} forms[] = {RAP_TILE_FORMS(FORM)};
+
+typedef struct {
+    uint8_t form;
+    rap_conv_shape shape;
+    rap_tiling tiling;
+    PFN_cuTensorMapEncodeIm2col_v12000 encode;
+} tiled_plan;
+
+static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool, rap_offer *offers)
+{
+    _Static_assert(RAP_COUNT(forms) <= RAP_MOST_OFFERS, "every form may be offered");
+    rap_tiling tiling;
+    rap_error ignored;
+    uint8_t *numbers = cuda->base.tiles && rap_tiling_of(shape, &tiling)
+                           ? rap_pool_alloc(pool, RAP_COUNT(forms), 1, &ignored)
+                           : NULL;
+    size_t count = 0;
+    for (size_t i = 0; numbers && i < RAP_COUNT(forms); i++) {
+        numbers[i] = (uint8_t)i;
+        if (forms[i].columns <= tiling.padded_columns)
+            offers[count++] = (rap_offer){&numbers[i], 1, false};
+    }
+    return count;
+}
+
+static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *stored,
+                  rap_error *error)
+{
+    (void)cuda;
+    tiled_plan plan = {.form = *(const uint8_t *)stored->data, .shape = *shape};
+    if (plan.form >= RAP_COUNT(forms) || !rap_tiling_of(shape, &plan.tiling)) {
+        rap_error_set(error, RAP_SYSTEM, "the plan is not for this layer");
+        return NULL;
+    }
+    tiled_plan *copy =
+        rap_cuda_ok(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeIm2col",
+                                                     (void **)&plan.encode, 12000,
+                                                     cudaEnableDefault, NULL),
+                    "find the driver's tensor maps", error)
+            ? rap_alloc(1, sizeof plan, error)
+            : NULL;
+    return copy ? memcpy(copy, &plan, sizeof plan) : NULL;
+}
+
+/* `depth` channels from each pixel may run on into its neighbours. The box is the walk's. */
+static bool map_walk(const tiled_plan *p, const rap_view *v, int depth, rap_offset first,
+                     rap_offset pace, CUtensorMap *map, rap_error *error)
+{
+    const int width = v->w - (depth / v->c - 1);
+    const rap_offset stops = p->tiling.stops;
+    const cuuint64_t pixel = v->c * sizeof(uint16_t);
+    const CUresult status = p->encode(
+        map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 4, v->data,
+        (const cuuint64_t[]){depth, width, v->h, v->n},
+        (const cuuint64_t[]){pixel, pixel * v->w, pixel * v->w * v->h},
+        (const int[]){first.x, first.y},
+        (const int[]){first.x + (stops.x - 1) * pace.x - (width - 1),
+                      first.y + (stops.y - 1) * pace.y - (v->h - 1)},
+        RAP_TILE_DEPTH, forms[p->form].rows, (const cuuint32_t[]){1, pace.x, pace.y, 1},
+        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return status == CUDA_SUCCESS ||
+           rap_fail(error, RAP_SYSTEM, "CUDA cannot map a tensor (error %d)", (int)status);
+}
+
+static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS],
+                   rap_error *error)
+{
+    const tiled_plan *p = plan;
+    const rap_conv_shape *s = &p->shape;
+    const rap_tiling *t = &p->tiling;
+    const float *bias = operands[RAP_CONV_TILED];
+    /* Each layer starts where the one before ended, since that part is still in the cache. */
+    cuda->lane->ended_low = !cuda->lane->ended_low;
+    if (getenv("DEV_FORWARD"))
+        cuda->lane->ended_low = false;
+    rap_tile_args args = {.tiling = *t,
+                          .bias = bias,
+                          .weights = (const uint16_t *)(bias + t->padded_columns),
+                          .gate = s->parts & RAP_PART_UNMASK ? operands[RAP_CONV_GATE] : NULL,
+                          .mask = s->parts & RAP_PART_MASK ? operands[RAP_CONV_MASK] : NULL,
+                          .output = operands[RAP_CONV_Y],
+                          .dev = getenv("DEV_NOFENCE"), .add = s->parts & RAP_PART_ADD,
+                          .relu = s->parts & RAP_PART_RELU,
+                          .backwards = cuda->lane->ended_low};
+    const rap_view input = {operands[RAP_CONV_X], s->n, s->in.h, s->in.w, s->in.c, s->in.c, s->type, 0};
+    const rap_view addend = rap_conv_addend_view(s, operands[RAP_CONV_ADD]);
+    return map_walk(p, &input, rap_tiling_depth(s), t->first, t->pace, &args.input, error) &&
+           (!(s->parts & (RAP_PART_ADD | RAP_PART_PROJECT)) ||
+            map_walk(p, &addend, addend.c, (rap_offset){0}, t->output_pace, &args.addend, error)) &&
+           rap_cuda_ok(rap_tile_launch(p->form, &args, getenv("DEV_SMS") ? atoi(getenv("DEV_SMS")) : cuda->multiprocessors, cuda->lane->stream),
+                       "launch a kernel", error);
+}
+
+const rap_conv_library rap_tiled_library = {offer, load, launch, free};
