@@ -171,7 +171,7 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
                                .lanes = getenv("DEV_LANES") ? atoi(getenv("DEV_LANES")) : 2,
                                .tiles = properties.major == 9,
                                .channel_multiple = 8,
-                               .has_bf16 = true,
+                               .has_bf16 = true, .attends = true,
                                .needs_proof = true};
     size_t available = 0, total = 0;
     bool ok = true;

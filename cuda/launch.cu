@@ -5,6 +5,7 @@
 
 #include "cuda/usual.h"
 #include "kernels/all.h"
+#include "kernels/attention.h"
 
 static rap_divisor divisor_of(int value)
 {
@@ -22,22 +23,33 @@ RAP_KERNEL int take(unsigned *x, rap_divisor by)
     return (int)(whole - *x * by.value);
 }
 
+/* The threads that run one item. */
+enum { SIZE_OF_THREAD = 1, SIZE_OF_WARP = RAP_WARP, SIZE_OF_TEAM = RAP_BLOCK_THREADS };
+
 /* Threads that follow each other take items that follow each other, so accesses coalesce. The
  * engine keeps tensors under 2^31 elements. */
 #define DEFINE_KERNEL(NAME, name, runner)                                                          \
-    template <bool USUAL>                                                                          \
+    template <int VARIANT>                                                                         \
     static __global__ void __launch_bounds__(RAP_BLOCK_THREADS)                                    \
         name##_kernel(const __grid_constant__ rap_launch_args launch)                              \
     {                                                                                              \
-        unsigned n = ITEM_OF_##runner;                                                             \
+        unsigned n =                                                                               \
+            blockIdx.x * (RAP_BLOCK_THREADS / SIZE_OF_##runner) + threadIdx.x / SIZE_OF_##runner;  \
         const int i = take(&n, launch.depth), x = take(&n, launch.w), y = take(&n, launch.h);      \
-        const rap_args usual = rap_usual_args<RAP_STEP_##NAME>(launch.args);                       \
+        const rap_args usual = rap_usual_args<VARIANT>(launch.args);                               \
         if (n < launch.n)                                                                          \
-            rap_##name(USUAL ? &usual : &launch.args, (int)n, y, x, i);                            \
+            rap_##name(VARIANT == RAP_UNUSUAL ? &launch.args : &usual, (int)n, y, x, i);           \
     }
-#define ITEM_OF_THREAD (blockIdx.x * RAP_BLOCK_THREADS + threadIdx.x)
-#define ITEM_OF_TEAM blockIdx.x
 RAP_KERNELS(DEFINE_KERNEL)
+
+template <rap_step_kind KIND>
+static __global__ void __launch_bounds__(RAP_ATTEND_THREADS, 3)
+    attend_kernel(const __grid_constant__ rap_launch_args launch)
+{
+    unsigned n = blockIdx.x;
+    const int x = take(&n, launch.w), head = take(&n, launch.h);
+    rap_attend<KIND>(&launch.args, (int)n, head, x);
+}
 
 static __global__ void cursor_kernel(const __grid_constant__ rap_launch_args launch)
 {
@@ -52,25 +64,38 @@ static cudaError_t start(void (*kernel)(rap_launch_args), size_t blocks, unsigne
                             0, stream);
 }
 
-static cudaError_t start_items(void (*kernel)(rap_launch_args), rap_extent extent, size_t per_block,
-                               const rap_args *args, cudaStream_t stream)
+static cudaError_t start_items(void (*kernel)(rap_launch_args), rap_extent extent, unsigned threads,
+                               size_t threads_each, const rap_args *args, cudaStream_t stream)
 {
-    rap_launch_args launch = {
-        *args, (unsigned)extent.n, divisor_of(extent.h), divisor_of(extent.w), divisor_of(extent.depth),
-        {}};
+    rap_launch_args launch = {*args,
+                              (unsigned)extent.n,
+                              divisor_of(extent.h),
+                              divisor_of(extent.w),
+                              divisor_of(extent.depth),
+                              {}};
     const size_t items = (size_t)extent.n * extent.h * extent.w * extent.depth;
-    return start(kernel, (items + per_block - 1) / per_block, RAP_BLOCK_THREADS, &launch, stream);
+    return start(kernel, (items * threads_each + threads - 1) / threads, threads, &launch, stream);
 }
 
 cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream_t stream)
 {
-    enum { PER_BLOCK_THREAD = RAP_BLOCK_THREADS, PER_BLOCK_TEAM = 1 };
+#define VARIANT(NAME, name, which)                                                                 \
+    rap_args_are_usual<rap_variant(RAP_STEP_##NAME, which)>(*args)                                 \
+        ? name##_kernel<rap_variant(RAP_STEP_##NAME, which)>
 #define START(NAME, name, runner)                                                                  \
     case RAP_STEP_##NAME:                                                                          \
-        return start_items(rap_args_are_usual<RAP_STEP_##NAME>(*args) ? name##_kernel<rap_usual_of(RAP_STEP_##NAME).known> : name##_kernel<false>, rap_##name##_extent(args), PER_BLOCK_##runner, args,     \
-                           stream);
+        return start_items(                                                                        \
+            VARIANT(NAME, name, 0) : VARIANT(NAME, name, 1) : name##_kernel<RAP_UNUSUAL>,          \
+            rap_##name##_extent(args), RAP_BLOCK_THREADS, SIZE_OF_##runner, args, stream);
+#define START_ATTENDING(KIND)                                                                      \
+    case KIND:                                                                                     \
+        return start_items(attend_kernel<KIND>, rap_attend_extent(args), RAP_ATTEND_THREADS,       \
+                           RAP_ATTEND_THREADS, args, stream);
     switch (kind) {
         RAP_KERNELS(START)
+        START_ATTENDING(RAP_STEP_ATTEND)
+        START_ATTENDING(RAP_STEP_ATTEND_QUERIES)
+        START_ATTENDING(RAP_STEP_ATTEND_KEYS)
     default:
         return cudaErrorInvalidValue;
     }

@@ -6,10 +6,12 @@
 
 /* More parts of a convolution, which are steps of their own unless our kernel takes them. */
 enum {
-    RAP_PART_PROJECT = 16, /* in place of RAP_PART_ADD */
-    RAP_PART_UNMASK = 32,  /* in place of RAP_PART_GATE */
-    RAP_PART_MASK = 64
+    RAP_PART_PROJECT = 32, /* in place of RAP_PART_ADD */
+    RAP_PART_UNMASK = 64,  /* in place of RAP_PART_GATE */
+    RAP_PART_MASK = 128
 };
+
+enum { RAP_PARTS_WITH_ADDEND = (int)RAP_PART_ADD | RAP_PART_JOIN | (int)RAP_PART_PROJECT };
 
 /* A convolution as plain data. It has no padding bytes, so it can be hashed and compared. */
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
     rap_window window;
     int groups;
     int projected;     /* the addend's channels, with RAP_PART_PROJECT */
+    int joined_pitch;  /* its pitch, with RAP_PART_JOIN */
     int transposed[2]; /* a matrix product's operands; its second one takes the weights' place */
     unsigned parts;    /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;

@@ -32,6 +32,7 @@ rap_conv_shape rap_conv_shape_of(const rap_step *step)
         .groups = step->filter.groups,
         .transposed = {product && params->transposed[0], product && params->transposed[1]},
         .projected = step->projection.weights ? step->args.in[RAP_IN_ADD].c : 0,
+        .joined_pitch = parts & RAP_PART_JOIN ? step->args.in[RAP_IN_ADD].pitch : 0,
         .parts = parts};
 }
 
@@ -51,7 +52,8 @@ rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data)
 rap_view rap_conv_addend_view(const rap_conv_shape *shape, void *data)
 {
     rap_view view = rap_conv_output_view(shape, data);
-    view.c = view.pitch = shape->projected ? shape->projected : shape->out.c;
+    view.c = shape->projected ? shape->projected : view.c;
+    view.pitch = shape->joined_pitch ? shape->joined_pitch : view.c;
     return view;
 }
 
@@ -99,6 +101,7 @@ bool rap_cuda_conv_enqueue(rap_cuda *cuda, const void *subject, rap_error *error
         {RAP_PART_UNMASK,
          RAP_STEP_UNMASK,
          {.in = {y, [RAP_IN_GATE] = rap_conv_mask_view(s, operands[RAP_CONV_GATE])}, .out = {y}}},
+        {RAP_PART_JOIN, RAP_STEP_POINTWISE, {.in = {y, addend}, .out = {y}, .params = {.parts = RAP_PART_ADD}}},
         {RAP_PART_MASK,
          RAP_STEP_MASK,
          {.in = {y}, .out = {rap_conv_mask_view(s, operands[RAP_CONV_MASK])}}},

@@ -11,7 +11,8 @@
 #include "kernels/hopper.h"
 #endif
 
-namespace {
+namespace
+{
 
 constexpr int GROUP = 128, THREADS = 3 * GROUP, WARPS = GROUP / RAP_WARP;
 constexpr int ROW_BYTES = 2 * RAP_TILE_DEPTH, SWIZZLE_BYTES = 1024, RING_BYTES = 224 << 10;
@@ -104,13 +105,18 @@ template <class F> RAP_KERNEL void fill_tile(const rap_tile_args &a, tile at, ri
         }
         r.count++;
     };
-    for (int i = 0; i < (a.add ? F::PLANES : t.projection_steps); i++)
-        fill(&a.addend, s.y * t.output_pace.y, s.x * t.output_pace.x,
-             (a.add ? at.column : 0) + i * RAP_TILE_DEPTH, phase.at, !a.add);
+    const auto fill_addend = [&](int channel, int steps, bool weighted) {
+        for (int i = 0; i < steps; i++)
+            fill(&a.addend, s.y * t.output_pace.y, s.x * t.output_pace.x,
+                 channel + i * RAP_TILE_DEPTH, phase.at, weighted);
+    };
+    fill_addend(at.column, a.add ? F::PLANES : 0, false);
+    fill_addend(0, t.projection_steps, true);
     for (int tap = phase.first_tap; tap < phase.first_tap + phase.taps; tap++)
         for (int i = 0; i < t.tap_steps; i++)
             fill(&a.input, t.first.y + s.y * t.pace.y, t.first.x + s.x * t.pace.x,
                  i * RAP_TILE_DEPTH, t.taps[tap], true);
+    fill_addend(at.column, a.join ? F::PLANES : 0, false);
 }
 
 RAP_KERNEL void arrive_as_warp(unsigned barrier)
@@ -120,13 +126,11 @@ RAP_KERNEL void arrive_as_warp(unsigned barrier)
         rap_barrier_arrive(barrier);
 }
 
-#define EACH(i, count) RAP_UNROLL for (int i = 0; i < (count); i++)
-
 /* One thread's share of a tile: a span of every 32 columns, in two rows of every 64. */
 template <class F> struct share {
     static constexpr int LINES = 2 * F::BANDS, SPANS = F::COLUMNS / 32;
     float sums[F::BANDS][F::COLUMNS / 2];
-    int first_row, first_column; /* in the tile */
+    int first_row, first_column;    /* in the tile */
     int pixels[LINES], ends[LINES]; /* of the output, and the columns that exist there */
     unsigned gates[LINES][F::PLANES];
 
@@ -140,13 +144,14 @@ template <class F> struct share {
     }
     __device__ unsigned mask_byte(const rap_tiling &t, int line, tile at, int plane) const
     {
-        return rap_mask_byte(t.n * t.h * t.w, pixels[line], (unsigned)at.column / RAP_MASK_PLANE + plane, threadIdx.x % 4);
+        return rap_mask_byte(t.n * t.h * t.w, pixels[line],
+                             (unsigned)at.column / RAP_MASK_PLANE + plane, threadIdx.x % 4);
     }
 
     __device__ __forceinline__ void start(const rap_tile_args &a, tile at)
     {
         const rap_tiling &t = a.tiling;
-        EACH(line, LINES) {
+        RAP_TIMES (line, LINES) {
             pixels[line] = at.row + row(line);
             ends[line] = pixels[line] < t.n * t.h * t.w ? t.c : 0;
             if (t.output_pace.x > 1) {
@@ -157,32 +162,34 @@ template <class F> struct share {
                 ends[line] = s.n < t.n && y < t.h ? rap_lesser(t.columns, (t.w - x) * t.c) : 0;
             }
         }
-        EACH(line, LINES)
-            EACH(plane, F::PLANES)
+        RAP_TIMES (line, LINES)
+            RAP_TIMES (plane, F::PLANES)
                 if (a.gate && at.column + plane * RAP_MASK_PLANE < ends[line])
-                    gates[line][plane] = *(const uint16_t *)(a.gate + mask_byte(t, line, at, plane));
-        EACH(span, SPANS) {
+                    gates[line][plane] =
+                        *(const uint16_t *)(a.gate + mask_byte(t, line, at, plane));
+        RAP_TIMES (span, SPANS) {
             rap_staged bias;
             rap_span_move(&bias, a.bias + at.column + 32 * span + first_column, RAP_F32);
-            EACH(line, LINES)
+            RAP_TIMES (line, LINES)
                 RAP_EACH (k)
                     sum(line, span, k) = bias.f32[k];
         }
     }
 
-    __device__ __forceinline__ void add(const rap_tile_args &a, ring<F> &r)
+    __device__ __forceinline__ void add(ring<F> &r)
     {
-        EACH(plane, F::PLANES) {
+        RAP_TIMES (plane, F::PLANES) {
             rap_barrier_wait(r.full(), r.lap());
-            EACH(line, LINES)
-                EACH(half, 2) {
+            RAP_TIMES (line, LINES)
+                RAP_TIMES (half, 2) {
                     const unsigned piece = (4 * half + first_column / RAP_SPAN) ^ (first_row % 8);
                     rap_staged addend;
-                    addend.wide[0] = rap_shared_load(r.stage() + row(line) * ROW_BYTES + 16 * piece);
+                    addend.wide[0] =
+                        rap_shared_load(r.stage() + row(line) * ROW_BYTES + 16 * piece);
                     RAP_EACH (k)
                         sum(line, 2 * plane + half, k) += rap_from_bf16(addend.bf16[k]);
                 }
-            if (!a.dev) rap_fence_copies();
+            rap_fence_copies();
             arrive_as_warp(r.free());
             r.count++;
         }
@@ -190,13 +197,13 @@ template <class F> struct share {
 
     __device__ __forceinline__ void pin()
     {
-        EACH(band, F::BANDS)
-            EACH(i, F::COLUMNS / 2)
+        RAP_TIMES (band, F::BANDS)
+            RAP_TIMES (i, F::COLUMNS / 2)
                 rap_pin(sums[band][i]);
     }
 
-    /* The other group's turn comes as soon as the last stage is in hand. */
-    __device__ __forceinline__ void multiply(ring<F> &r, int steps, unsigned group)
+    /* The other group's turn may come as soon as the last stage is in hand. */
+    __device__ __forceinline__ void multiply(ring<F> &r, int steps, unsigned group, bool last)
     {
         const unsigned own_rows = F::SHARED ? group * F::PIXEL_BYTES / 2 : 0;
         pin();
@@ -204,49 +211,59 @@ template <class F> struct share {
         RAP_ROLLED
         do { /* if the loop could be skipped, ptxas would wait after every product */
             rap_barrier_wait(r.full(), r.lap());
-            const uint64_t pixels_at = rap_matrix(r.stage() + own_rows), weights_at = rap_matrix(r.stage() + F::PIXEL_BYTES);
+            const uint64_t pixels_at = rap_matrix(r.stage() + own_rows),
+                           weights_at = rap_matrix(r.stage() + F::PIXEL_BYTES);
             rap_products_begin();
-            EACH(k, RAP_TILE_DEPTH / 16)
-                EACH(band, F::BANDS)
-                    rap_multiply(sums[band], pixels_at + (band * 64 * ROW_BYTES + 32 * k) / 16, weights_at + 32 * k / 16);
+            RAP_TIMES (k, RAP_TILE_DEPTH / 16)
+                RAP_TIMES (band, F::BANDS)
+                    rap_multiply(sums[band], pixels_at + (band * 64 * ROW_BYTES + 32 * k) / 16,
+                                 weights_at + 32 * k / 16);
             rap_products_end();
             rap_products_wait<1>();
             if (step > 0)
                 arrive_as_warp(r.free(1));
             r.count++;
         } while (++step < steps);
-        if (!F::SHARED)
+        if (!F::SHARED && last)
             arrive_as_warp(r.turn(group ^ 1));
         rap_products_wait<0>();
         pin();
         arrive_as_warp(r.free(1));
     }
 
-    /* A forward layer has no gate, and a backward one no ReLU and no mask to write. */
-    template <bool GATED> __device__ __forceinline__ void finish(const rap_tile_args &a, tile at)
+    __device__ __forceinline__ void gate()
+    {
+        RAP_TIMES (line, LINES)
+            RAP_TIMES (span, SPANS)
+                RAP_EACH (k)
+                    if (!rap_mask_keeps(gates[line][span / 2] >> 8 * (span % 2), k))
+                        sum(line, span, k) = 0.0F;
+    }
+
+    template <bool RECTIFIED>
+    __device__ __forceinline__ void finish(const rap_tile_args &a, tile at)
     {
         const float least = a.relu ? 0.0F : -INFINITY;
         const __nv_bfloat162 floor = __floats2bfloat162_rn(least, least);
-        EACH(line, LINES) {
-            uint16_t *output = a.output + (size_t)pixels[line] * a.tiling.c + at.column + first_column;
+        RAP_TIMES (line, LINES) {
+            uint16_t *output =
+                a.output + (size_t)pixels[line] * a.tiling.c + at.column + first_column;
             const int columns = ends[line] - at.column;
-            EACH(plane, F::PLANES) {
+            RAP_TIMES (plane, F::PLANES) {
                 unsigned bits = 0;
-                EACH(half, 2) {
+                RAP_TIMES (half, 2) {
                     const int span = 2 * plane + half;
                     float values[RAP_SPAN];
                     RAP_EACH (k)
                         values[k] = sum(line, span, k);
-                    if (GATED)
-                        rap_keep_masked(values, gates[line][plane] >> 8 * half);
                     rap_pairs narrow = rap_narrow(values);
-                    EACH(k, GATED ? 0 : RAP_SPAN / 2)
+                    RAP_TIMES (k, RECTIFIED ? RAP_SPAN / 2 : 0)
                         narrow.pairs[k] = __hmax2_nan(narrow.pairs[k], floor);
                     bits |= rap_mask_bits(narrow) << 8 * half;
                     if (32 * span + first_column < columns)
-                        rap_store_pairs(output + 32 * span, narrow);
+                        *(uint4 *)(output + 32 * span) = rap_bits_of(narrow);
                 }
-                if (!GATED && a.mask && plane * RAP_MASK_PLANE < columns)
+                if (RECTIFIED && a.mask && plane * RAP_MASK_PLANE < columns)
                     *(uint16_t *)(a.mask + mask_byte(a.tiling, line, at, plane)) = (uint16_t)bits;
             }
         }
@@ -264,7 +281,7 @@ template <class F> RAP_KERNEL void consume(const rap_tile_args &a, ring<F> r, un
         const tile at = find_tile<F>(a, index, round);
         const int steps = a.tiling.phases[at.phase].steps;
         if (!F::SHARED && round % 2 != group) {
-            r.count += steps + (a.add ? F::PLANES : 0);
+            r.count += steps + (a.add || a.join ? F::PLANES : 0);
             continue;
         }
         mine.start(a, at);
@@ -272,12 +289,16 @@ template <class F> RAP_KERNEL void consume(const rap_tile_args &a, ring<F> r, un
         if (!F::SHARED && round > 0)
             rap_barrier_wait(r.turn(group), (round - 1) / 2 % 2);
         if (a.add)
-            mine.add(a, r);
+            mine.add(r);
         if (steps > 0)
-            mine.multiply(r, steps, group);
-        else if (!F::SHARED)
-            arrive_as_warp(r.turn(group ^ 1));
+            mine.multiply(r, steps, group, !a.join);
         if (a.gate)
+            mine.gate();
+        if (a.join)
+            mine.add(r);
+        if (!F::SHARED && (steps == 0 || a.join))
+            arrive_as_warp(r.turn(group ^ 1));
+        if (a.relu || a.mask)
             mine.template finish<true>(a, at);
         else
             mine.template finish<false>(a, at);

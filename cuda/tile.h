@@ -56,7 +56,7 @@ typedef struct {
     const uint8_t *gate;     /* a mask, or NULL */
     uint8_t *mask;           /* or NULL */
     uint16_t *output;
-    bool add, relu, dev;
+    int dev; bool add, relu, join;
     bool backwards; /* the order of the tiles, which does not change the result */
 } rap_tile_args;
 

@@ -58,7 +58,7 @@ static bool map_walk(const tiled_plan *p, const rap_view *v, int depth, rap_offs
 {
     const int width = v->w - (depth / v->c - 1);
     const rap_offset stops = p->tiling.stops;
-    const cuuint64_t pixel = v->c * sizeof(uint16_t);
+    const cuuint64_t pixel = v->pitch * sizeof(uint16_t);
     const CUresult status = p->encode(
         map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 4, v->data,
         (const cuuint64_t[]){depth, width, v->h, v->n},
@@ -90,13 +90,13 @@ static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPE
                           .gate = s->parts & RAP_PART_UNMASK ? operands[RAP_CONV_GATE] : NULL,
                           .mask = s->parts & RAP_PART_MASK ? operands[RAP_CONV_MASK] : NULL,
                           .output = operands[RAP_CONV_Y],
-                          .dev = getenv("DEV_NOFENCE"), .add = s->parts & RAP_PART_ADD,
+                          .dev = getenv("DEV") ? atoi(getenv("DEV")) : 0, .join = s->parts & RAP_PART_JOIN, .add = s->parts & RAP_PART_ADD,
                           .relu = s->parts & RAP_PART_RELU,
                           .backwards = cuda->lane->ended_low};
     const rap_view input = {operands[RAP_CONV_X], s->n, s->in.h, s->in.w, s->in.c, s->in.c, s->type, 0};
     const rap_view addend = rap_conv_addend_view(s, operands[RAP_CONV_ADD]);
     return map_walk(p, &input, rap_tiling_depth(s), t->first, t->pace, &args.input, error) &&
-           (!(s->parts & (RAP_PART_ADD | RAP_PART_PROJECT)) ||
+           (!(s->parts & RAP_PARTS_WITH_ADDEND) ||
             map_walk(p, &addend, addend.c, (rap_offset){0}, t->output_pace, &args.addend, error)) &&
            rap_cuda_ok(rap_tile_launch(p->form, &args, getenv("DEV_SMS") ? atoi(getenv("DEV_SMS")) : cuda->multiprocessors, cuda->lane->stream),
                        "launch a kernel", error);

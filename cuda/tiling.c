@@ -81,8 +81,7 @@ bool rap_tiling_of(const rap_conv_shape *s, rap_tiling *t)
     const int sides[] = {w->height, w->width, w->top, w->left, w->bottom, w->right};
     bool ok = rap_step_is_conv(s->kind) &&
               rap_conv_is_tiled(s->type, s->groups, s->in.c, s->out.c) &&
-              !(s->parts & RAP_PART_GATE) &&
-              !(s->parts & RAP_PART_UNMASK && s->parts & (RAP_PART_RELU | RAP_PART_MASK));
+              !(s->parts & RAP_PART_GATE);
     for (size_t i = 0; i < RAP_COUNT(sides); i++)
         ok = ok && sides[i] >= 0 && sides[i] <= LARGEST_OFFSET;
     *t = (rap_tiling){.n = s->n, .h = s->out.h, .w = s->out.w, .c = s->out.c};

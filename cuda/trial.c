@@ -59,7 +59,7 @@ static bool fill_gate(rap_trial *t, rap_error *error)
 
 static size_t view_elements(rap_view view)
 {
-    return (size_t)view.h * view.w * view.c;
+    return (size_t)view.h * view.w * view.pitch;
 }
 
 bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap_error *error)
@@ -107,7 +107,7 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
            rap_cuda_ok(cudaEventCreate(&t->events[1]), "create an event", error) &&
            fill(t, RAP_CONV_X, inputs, error) &&
            (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
-           (!(shape->parts & (RAP_PART_ADD | RAP_PART_PROJECT)) ||
+           (!(shape->parts & RAP_PARTS_WITH_ADDEND) ||
             fill(t, RAP_CONV_ADD, addends, error)) &&
            fill_gate(t, error);
 }

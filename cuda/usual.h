@@ -7,41 +7,41 @@
 /* A letter for each of the inputs and outputs: h, f or b for aligned, whole spans of bf16, fp32 or
  * bytes; H or F for the type alone; a dot for anything. */
 struct rap_usual {
-    bool known;
+    rap_step_kind kind;
     char in[RAP_INPUTS + 1], out[RAP_OUTPUTS + 1];
-    bool pools; /* 3 x 3 windows with a stride of 2 */
+    int window; /* the side of a pooling window with a stride of 2, or 0 */
 };
 
-static __host__ __device__ constexpr rap_usual rap_usual_of(rap_step_kind kind)
+/* A kernel has at most two rows. */
+static constexpr rap_usual rap_usuals[] = {
+    {RAP_STEP_VIEW, "......", "..", 0},
+    {RAP_STEP_POINTWISE, "hhhff.", "h.", 0},
+    {RAP_STEP_POINTWISE, "fffff.", "f.", 0},
+    {RAP_STEP_MASK, "h.....", "..", 0},
+    {RAP_STEP_UNMASK, "h.....", "h.", 0},
+    {RAP_STEP_ACTIVATION, "h.....", "hh", 0},
+    {RAP_STEP_PRODUCT, "hh....", "h.", 0},
+    {RAP_STEP_SPARSE, "h.....", "h.", 0},
+    {RAP_STEP_LAYER_NORM, "h..ff.", "h.", 0},
+    {RAP_STEP_LAYER_NORM_BACKWARD, "hh.f..", "h.", 0},
+    {RAP_STEP_MAX_POOL, "h.....", "hb", 3},
+    {RAP_STEP_MAX_POOL, "h.....", "hb", 2},
+    {RAP_STEP_MAX_POOL_BACKWARD, "hb....", "h.", 3},
+    {RAP_STEP_MAX_POOL_BACKWARD, "hb....", "h.", 2},
+    {RAP_STEP_MEAN_POOL, "h.....", "f.", 0},
+    {RAP_STEP_PRESENT, "......", "h.", 0},
+    {RAP_STEP_PRESENT_BACKWARD, "H.....", "F.", 0},
+    {RAP_STEP_ABS_SUM, "F.....", "..", 0},
+};
+enum { RAP_UNUSUAL };
+
+/* The index of the kernel's first (0) or second (1) row, or RAP_UNUSUAL. */
+static constexpr int rap_variant(rap_step_kind kind, int which)
 {
-    switch (kind) {
-    case RAP_STEP_POINTWISE:
-        return {true, "hhhff", "h.", false};
-    case RAP_STEP_MASK:
-        return {true, "h....", "..", false};
-    case RAP_STEP_MEAN_POOL:
-        return {true, "h....", "f.", false};
-    case RAP_STEP_UNMASK:
-    case RAP_STEP_SPARSE:
-    case RAP_STEP_ACTIVATION:
-        return {true, "h....", "hh", false};
-    case RAP_STEP_PRODUCT:
-        return {true, "hh...", "h.", false};
-    case RAP_STEP_LAYER_NORM:
-    case RAP_STEP_LAYER_NORM_BACKWARD:
-        return {true, "hh.ff", "h.", false};
-    case RAP_STEP_MAX_POOL:
-    case RAP_STEP_MAX_POOL_BACKWARD:
-        return {true, "hb...", "hb", true};
-    case RAP_STEP_PRESENT:
-        return {true, ".....", "h.", false};
-    case RAP_STEP_PRESENT_BACKWARD:
-        return {true, "H....", "F.", false};
-    case RAP_STEP_ABS_SUM:
-        return {true, "F....", "..", false};
-    default:
-        return {false, ".....", "..", false};
-    }
+    for (size_t i = 0; i < sizeof rap_usuals / sizeof *rap_usuals; i++)
+        if (rap_usuals[i].kind == kind && which-- == 0)
+            return (int)i;
+    return RAP_UNUSUAL;
 }
 
 RAP_INLINE rap_view rap_usual_view(rap_view view, char letter)
@@ -58,17 +58,17 @@ RAP_INLINE rap_view rap_usual_view(rap_view view, char letter)
     return view;
 }
 
-template <rap_step_kind KIND> RAP_INLINE rap_args rap_usual_args(rap_args args)
+template <int VARIANT> RAP_INLINE rap_args rap_usual_args(rap_args args)
 {
-    constexpr rap_usual usual = rap_usual_of(KIND);
+    constexpr rap_usual usual = rap_usuals[VARIANT];
     RAP_UNROLL
     for (int i = 0; i < RAP_INPUTS; i++)
         args.in[i] = rap_usual_view(args.in[i], usual.in[i]);
     RAP_UNROLL
     for (int i = 0; i < RAP_OUTPUTS; i++)
         args.out[i] = rap_usual_view(args.out[i], usual.out[i]);
-    if (usual.pools) {
-        args.params.window.height = args.params.window.width = 3;
+    if (usual.window) {
+        args.params.window.height = args.params.window.width = usual.window;
         args.params.window.stride = 2;
     }
     return args;
@@ -81,10 +81,10 @@ static bool rap_view_is_usual(const rap_view &view, char letter)
                           view.pitch == usual.pitch && (letter < 'a' || (uintptr_t)view.data % 16 == 0));
 }
 
-template <rap_step_kind KIND> static bool rap_args_are_usual(const rap_args &args)
+template <int VARIANT> static bool rap_args_are_usual(const rap_args &args)
 {
-    constexpr rap_usual usual = rap_usual_of(KIND);
-    const rap_window window = rap_usual_args<KIND>(args).params.window;
+    constexpr rap_usual usual = rap_usuals[VARIANT];
+    const rap_window window = rap_usual_args<VARIANT>(args).params.window;
     bool same = memcmp(&window, &args.params.window, sizeof window) == 0;
     for (int i = 0; i < RAP_INPUTS; i++)
         same = same && rap_view_is_usual(args.in[i], usual.in[i]);

@@ -34,7 +34,7 @@ RAP_KERNEL void rap_blur_tile(const rap_args *a, int size, rap_blur_line *tile, 
     for (int r = 0; r < rows; r++) {
         RAP_TEAM_FOR (k, width + 2 * margin - inside)
             tile[r][k < skipped ? k : k + inside] = 0.0F;
-        RAP_TEAM_MAP (k, inside) {
+        RAP_TEAM_FOR (k, inside) {
             float sum = 0.0F;
             RAP_UNROLL
             for (int t = 0; t < size; t++) {
@@ -48,7 +48,7 @@ RAP_KERNEL void rap_blur_tile(const rap_args *a, int size, rap_blur_line *tile, 
     rap_team_sync();
     for (int r = 0; r < rows; r++) {
         float *output = rap_floats(&a->out[0]) + rap_pixel(&a->out[0], n, top + r, 0) + left;
-        RAP_TEAM_MAP (k, width) {
+        RAP_TEAM_FOR (k, width) {
             float sum = 0.0F;
             RAP_UNROLL
             for (int t = 0; t < size; t++)

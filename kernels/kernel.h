@@ -25,6 +25,8 @@
 #define RAP_OVERLAP
 #endif
 
+#define RAP_TIMES(i, count) RAP_UNROLL for (int i = 0; i < (count); i++)
+
 typedef struct {
     int n, h, w, depth;
 } rap_extent;

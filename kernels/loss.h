@@ -36,20 +36,20 @@ RAP_KERNEL void rap_loss(const rap_args *a, int n, int y, int x, int i)
     float *gradient = rap_floats(&a->out[0]) + rap_pixel(&a->out[0], n, y, x);
 
     float top = -INFINITY, total = 0.0F;
-    RAP_TEAM_FOR (c, classes)
+    RAP_ROW_FOR (c, classes)
         top = c != goal && logits[c] > top ? logits[c] : top;
-    top = rap_team_reduce(top, true);
-    RAP_TEAM_FOR (c, classes)
+    top = rap_row_reduce(top, true);
+    RAP_ROW_FOR (c, classes)
         total += (c == goal ? 0.0F : expf(logits[c] - top)) + 0.0F * logits[c];
-    total = rap_team_reduce(total, false);
+    total = rap_row_reduce(total, false);
 
     const bool cross_entropy = a->params.loss.cross_entropy;
     const float sign = (a->params.loss.targeted ? -1.0F : 1.0F) + 0.0F * total;
-    RAP_TEAM_FOR (c, classes)
+    RAP_ROW_FOR (c, classes)
         gradient[c] =
             sign * (c == goal ? -1.0F : (cross_entropy ? expf(logits[c] - top) / total : 0.0F));
 
-    RAP_TEAM_FOR (only, a->out[1].data ? 1 : 0) {
+    RAP_ROW_FOR (only, a->out[1].data ? 1 : 0) {
         const float lead = logits[goal] - top - logf(total); /* log(p / (1 - p)) */
         const float log_rest = -(fmaxf(lead, 0.0F) + log1pf(expf(-fabsf(lead))));
         rap_weigh_copy((rap_copy_weights *)a->out[1].data + n, a->cursor->copy == 0,

@@ -35,10 +35,9 @@ RAP_KERNEL unsigned rap_mask_bits(const rap_pairs &span)
     return (bits | bits >> 16) & 0xff;
 }
 
-RAP_KERNEL void rap_keep_masked(float *values, unsigned bits)
+RAP_KERNEL bool rap_mask_keeps(unsigned bits, int k)
 {
-    RAP_EACH (k)
-        values[k] = bits & 1U << (k / 2 + k % 2 * 4) ? values[k] : 0.0F;
+    return bits & 1U << (k / 2 + k % 2 * 4);
 }
 
 RAP_INLINE rap_extent rap_mask_extent(const rap_args *a)
@@ -66,7 +65,9 @@ RAP_KERNEL void rap_unmask(const rap_args *a, int n, int y, int x, int i)
         return;
     float values[RAP_SPAN];
     rap_load(values, &a->in[0], rap_pixel(&a->in[0], n, y, x), i);
-    rap_keep_masked(values, *rap_mask_at(&a->in[RAP_IN_GATE], &a->in[0], n, y, x, i));
+    const unsigned bits = *rap_mask_at(&a->in[RAP_IN_GATE], &a->in[0], n, y, x, i);
+    RAP_EACH (k)
+        values[k] = rap_mask_keeps(bits, k) ? values[k] : 0.0F;
     rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
 }
 

@@ -1,7 +1,7 @@
 /* Batch norms, residuals, ReLUs and their gradients. */
 #pragma once
 
-#include "kernels/span.h"
+#include "kernels/mask.h"
 
 RAP_INLINE rap_extent rap_pointwise_extent(const rap_args *a)
 {
@@ -25,7 +25,8 @@ RAP_KERNEL void rap_pointwise_affine(const rap_args *a, float *values, int i)
     }
 }
 
-/* Applies the RAP_PART_AFFINE, _ADD, _RELU and _GATE parts. The output may be the input. */
+/* Applies the RAP_PART_AFFINE, _ADD, _RELU and _GATE parts. The output may be the input. On a GPU,
+ * out[1], if present, gets its mask. */
 RAP_KERNEL void rap_pointwise(const rap_args *a, int n, int y, int x, int i)
 {
     const rap_view *input = &a->in[RAP_IN_X];
@@ -49,6 +50,10 @@ RAP_KERNEL void rap_pointwise(const rap_args *a, int n, int y, int x, int i)
             values[k] = other[k] > 0.0F ? values[k] : 0.0F;
     }
     rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
+#ifdef RAP_GPU
+    if (a->out[1].data)
+        *rap_mask_at(&a->out[1], &a->out[0], n, y, x, i) = (uint8_t)rap_mask_bits(rap_narrow(values));
+#endif
 }
 
 RAP_INLINE rap_extent rap_project_extent(const rap_args *a)

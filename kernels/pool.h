@@ -9,7 +9,8 @@ RAP_INLINE rap_extent rap_max_pool_extent(const rap_args *a)
 }
 
 /* out[0] is each window's maximum, after an optional RAP_PART_RELU. out[1], if present, is its
- * position in the window; a tie goes to the first in row order. */
+ * position in the window; a tie goes to the first in row order. What the ReLU stops has no
+ * position. */
 RAP_KERNEL void rap_max_pool(const rap_args *a, int n, int y, int x, int i)
 {
     const rap_view *input = &a->in[0];
@@ -37,8 +38,10 @@ RAP_KERNEL void rap_max_pool(const rap_args *a, int n, int y, int x, int i)
         }
     }
     if (a->params.parts & RAP_PART_RELU) {
-        RAP_EACH (k)
+        RAP_EACH (k) {
+            where[k] = best[k] <= 0.0F ? (float)UINT8_MAX : where[k];
             best[k] = best[k] < 0.0F ? 0.0F : best[k];
+        }
     }
     rap_store(best, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
     if (a->out[1].data)

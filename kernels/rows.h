@@ -1,4 +1,4 @@
-/* Layers that reduce over each pixel's channels, and their gradients. A team takes one pixel. */
+/* Layers that reduce over each pixel's channels, and their gradients. A warp takes one pixel. */
 #pragma once
 
 #include "kernels/elementary.h"
@@ -11,7 +11,7 @@ RAP_KERNEL void rap_fill_span(float *values, float value)
         values[k] = value;
 }
 
-/* The sum or maximum of the team's spans, which it overwrites. */
+/* The sum or maximum of the row's spans, which it overwrites. */
 RAP_KERNEL float rap_reduce_spans(float *values, bool maximum)
 {
     RAP_UNROLL
@@ -21,7 +21,7 @@ RAP_KERNEL float rap_reduce_spans(float *values, bool maximum)
             values[k] = maximum ? (values[k] > values[k + half] ? values[k] : values[k + half])
                                 : values[k] + values[k + half];
     }
-    return rap_team_reduce(values[0], maximum);
+    return rap_row_reduce(values[0], maximum);
 }
 
 RAP_INLINE rap_extent rap_row_extent(const rap_args *a)
@@ -43,21 +43,21 @@ RAP_KERNEL void rap_layer_norm(const rap_args *a, int n, int y, int x, int i)
     const int channels = input->c, spans = rap_ceil_div(channels, RAP_SPAN);
     float sum[RAP_SPAN], values[RAP_SPAN], scale[RAP_SPAN], shift[RAP_SPAN];
     rap_fill_span(sum, 0.0F);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         RAP_EACH (k)
             sum[k] += values[k];
     }
     const float mean = rap_reduce_spans(sum, false) / (float)channels;
     rap_fill_span(sum, 0.0F);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         RAP_EACH (k)
             sum[k] += s * RAP_SPAN + k < channels ? (values[k] - mean) * (values[k] - mean) : 0.0F;
     }
     const float gain =
         1.0F / sqrtf(rap_reduce_spans(sum, false) / (float)channels + a->params.epsilon);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         rap_load(scale, &a->in[RAP_IN_SCALE], 0, s);
         rap_load(shift, &a->in[RAP_IN_SHIFT], 0, s);
@@ -65,7 +65,7 @@ RAP_KERNEL void rap_layer_norm(const rap_args *a, int n, int y, int x, int i)
             values[k] = (values[k] - mean) * gain * scale[k] + shift[k];
         rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), s);
     }
-    RAP_TEAM_FOR (k, a->out[1].data ? 2 : 0)
+    RAP_ROW_FOR (k, a->out[1].data ? 2 : 0)
         rap_floats(&a->out[1])[rap_pixel(&a->out[1], n, y, x) + k] = k == 0 ? mean : gain;
 }
 
@@ -93,7 +93,7 @@ RAP_KERNEL void rap_layer_norm_backward(const rap_args *a, int n, int y, int x, 
     float sum[RAP_SPAN], along[RAP_SPAN], gradient[RAP_SPAN], unit[RAP_SPAN];
     rap_fill_span(sum, 0.0F);
     rap_fill_span(along, 0.0F);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_layer_norm_terms(a, n, y, x, s, gradient, unit);
         RAP_EACH (k) {
             sum[k] += gradient[k];
@@ -102,7 +102,7 @@ RAP_KERNEL void rap_layer_norm_backward(const rap_args *a, int n, int y, int x, 
     }
     const float mean = rap_reduce_spans(sum, false) / (float)channels;
     const float projection = rap_reduce_spans(along, false) / (float)channels;
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_layer_norm_terms(a, n, y, x, s, gradient, unit);
         RAP_EACH (k)
             gradient[k] -= mean + unit[k] * projection;
@@ -118,20 +118,20 @@ RAP_KERNEL void rap_softmax(const rap_args *a, int n, int y, int x, int i)
     const int channels = input->c, spans = rap_ceil_div(channels, RAP_SPAN);
     float sum[RAP_SPAN], values[RAP_SPAN];
     rap_fill_span(sum, -INFINITY);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         RAP_EACH (k)
             sum[k] = ((s * RAP_SPAN + k < channels) & (values[k] > sum[k])) ? values[k] : sum[k];
     }
     const float top = rap_reduce_spans(sum, true);
     rap_fill_span(sum, 0.0F);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         RAP_EACH (k)
             sum[k] += s * RAP_SPAN + k < channels ? rap_exp(values[k] - top) : 0.0F;
     }
     const float share = 1.0F / rap_reduce_spans(sum, false);
-    RAP_TEAM_FOR (s, spans) {
+    RAP_ROW_FOR (s, spans) {
         rap_load(values, input, pixel, s);
         RAP_EACH (k)
             values[k] = rap_exp(values[k] - top) * share;
@@ -147,7 +147,7 @@ RAP_KERNEL void rap_softmax_backward(const rap_args *a, int n, int y, int x, int
     float sum[RAP_SPAN], gradient[RAP_SPAN], shares[RAP_SPAN], mean = 0.0F;
     rap_fill_span(sum, 0.0F);
     for (int pass = 0; pass < 2; pass++) {
-        RAP_TEAM_FOR (s, spans) {
+        RAP_ROW_FOR (s, spans) {
             rap_load(gradient, &a->in[0], rap_pixel(&a->in[0], n, y, x), s);
             rap_load(shares, &a->in[1], rap_pixel(&a->in[1], n, y, x), s);
             RAP_EACH (k) {

@@ -70,11 +70,11 @@ RAP_KERNEL rap_pairs rap_narrow(const float *values)
     return span;
 }
 
-RAP_KERNEL void rap_store_pairs(void *to, const rap_pairs &span)
+RAP_KERNEL uint4 rap_bits_of(const rap_pairs &span)
 {
     uint4 bits;
     memcpy(&bits, (const void *)&span, sizeof bits);
-    *(uint4 *)to = bits;
+    return bits;
 }
 #endif
 
@@ -87,7 +87,15 @@ RAP_KERNEL void rap_load_as(rap_type type, float *values, const void *data, int 
         return;
     }
     rap_staged staged;
+#ifdef __CUDACC__
+    /* As read-only loads, which may pass the item's stores. No item reads what it has written. */
+    if (type == RAP_U8)
+        staged.narrow = __ldg((const uint2 *)data);
+    RAP_TIMES (k, type == RAP_U8 ? 0 : (int)rap_type_size(type) / 2)
+        staged.wide[k] = __ldg((const uint4 *)data + k);
+#else
     rap_span_move(&staged, data, type);
+#endif
     RAP_EACH (k)
         values[k] = type == RAP_BF16 ? rap_from_bf16(staged.bf16[k])
                                      : (type == RAP_U8 ? (float)staged.u8[k] : staged.f32[k]);
@@ -103,7 +111,7 @@ RAP_KERNEL void rap_store_as(rap_type type, const float *values, void *data, int
     }
 #ifdef RAP_GPU
     if (type == RAP_BF16) {
-        rap_store_pairs(data, rap_narrow(values));
+        *(uint4 *)data = rap_bits_of(rap_narrow(values));
         return;
     }
 #endif

@@ -51,3 +51,17 @@ RAP_KERNEL void rap_sign_step(const rap_args *a, int n, int y, int x, int i)
     rap_floats(image)[index] =
         rap_clamp(rap_clamp(moved, centre - radius, centre + radius), 0.0F, 255.0F);
 }
+
+RAP_INLINE rap_extent rap_quantise_extent(const rap_args *a)
+{
+    return rap_element_extent(&a->out[0]);
+}
+
+/* The byte that is nearest to in[0], and at most `step.radius` from in[1]. A NaN gives 0. */
+RAP_KERNEL void rap_quantise(const rap_args *a, int n, int y, int x, int i)
+{
+    const size_t index = rap_pixel(&a->out[0], n, y, x) + i;
+    const float centre = rap_floats(&a->in[1])[index], radius = a->params.step.radius;
+    const float level = rap_clamp(rintf(rap_floats(&a->in[0])[index]), centre - radius, centre + radius);
+    ((uint8_t *)a->out[0].data)[index] = (uint8_t)(level > 0.0F ? level : 0.0F);
+}

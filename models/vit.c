@@ -7,7 +7,7 @@ typedef struct {
     int patch, width, depth, heads;
 } vit;
 
-/* The queries (0), keys (1) or values (2), as [heads][tokens][channels]. timm stacks their weights;
+/* The queries (0), keys (1) or values (2). timm stacks their weights;
  * the transformers library keeps them apart. */
 static rap_tensor *project(rap_builder *b, const vit *net, const char *block, int which,
                            rap_tensor *x)
@@ -26,9 +26,7 @@ static rap_tensor *project(rap_builder *b, const vit *net, const char *block, in
         x = rap_conv(b->graph, x, width, 1, rap_square_window(1, 1, 0),
                      weights + (size_t)which * width * width, bias + which * width);
     }
-    if (which == 0)
-        x = rap_multiply(b->graph, x, 1.0F / sqrtf((float)size));
-    return rap_swap_axes(b->graph, rap_reshape(b->graph, x, x->w, net->heads, size));
+    return which == 0 ? rap_multiply(b->graph, x, 1.0F / sqrtf((float)size)) : x;
 }
 
 /* Only the class token is read after the last block, so that block computes no other. */
@@ -39,13 +37,10 @@ static rap_tensor *encode(rap_builder *b, const vit *net, const char *block, rap
     rap_tensor *all = rap_layer_norm_of(b, rap_name(b, "%s.norm1", block), x);
     rap_tensor *queries =
         project(b, net, block, 0, last ? rap_shift_pixels(graph, all, 0, 1) : all);
-    rap_tensor *shares = rap_softmax_channels(
-        graph, rap_matmul(graph, queries, false, project(b, net, block, 1, all), true));
-    rap_tensor *y = rap_swap_axes(
-        graph, rap_matmul(graph, shares, false, project(b, net, block, 2, all), false));
+    rap_tensor *keys = project(b, net, block, 1, all), *values = project(b, net, block, 2, all);
+    rap_tensor *y = rap_linear(b, rap_name(b, "%s.attn.proj", block),
+                               rap_attention(graph, queries, keys, values, net->heads), net->width);
     x = last ? rap_shift_pixels(graph, x, 0, 1) : x;
-    y = rap_linear(b, rap_name(b, "%s.attn.proj", block),
-                   rap_reshape(graph, y, 1, x->w, net->width), net->width);
     x = rap_add(graph, y, x);
 
     y = rap_layer_norm_of(b, rap_name(b, "%s.norm2", block), x);

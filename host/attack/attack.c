@@ -7,7 +7,6 @@
 #include "host/attack/proof.h"
 #include "host/base/hash.h"
 #include "host/graph/device.h"
-#include "kernels/kernel.h"
 #include "kernels/random.h"
 
 static size_t image_elements(const rap_loop *loop)
@@ -15,12 +14,12 @@ static size_t image_elements(const rap_loop *loop)
     return (size_t)loop->clean->h * loop->clean->w * 3;
 }
 
-static bool upload(rap_loop *loop, size_t count, const float *staging, const rap_subject *subjects,
+static bool upload(rap_loop *loop, size_t count, const uint8_t *pixels, const rap_subject *subjects,
                    rap_error *error)
 {
-    return rap_engine_write(&loop->engine, loop->clean, count, staging, error) &&
-           rap_engine_write(&loop->engine, loop->iterate, count, staging, error) &&
-           rap_engine_write(&loop->engine, loop->subjects, count, subjects, error);
+    return rap_engine_write(&loop->engine, loop->bytes, count, pixels, error) &&
+           rap_engine_write(&loop->engine, loop->subjects, count, subjects, error) &&
+           rap_engine_run(&loop->engine, loop->load, count, (rap_cursor){0}, error);
 }
 
 /* Compares the gradient of each outer program with the CPU's in fp32. Rounding flips ReLUs, so even
@@ -36,15 +35,12 @@ static bool prove(rap_attack *attack, rap_model *const *models, size_t model_cou
     bool ok = rap_loop_build(&cpu, rap_device_open("cpu", error), &config, models, model_count,
                              height, width, partners, error);
     uint8_t *pixels = ok ? rap_alloc(image_elements(loop), 1, error) : NULL;
-    if (pixels) {
+    if (pixels)
         rap_synthetic_image(0, height, width, pixels);
-        for (size_t i = 0; i < image_elements(loop); i++)
-            attack->staging[i] = pixels[i];
-    }
     const rap_subject subject = {.label = -1};
     rap_loop *const loops[2] = {loop, &cpu};
     for (int i = 0; i < 2; i++)
-        ok = ok && pixels && upload(loops[i], 1, attack->staging, &subject, error) &&
+        ok = ok && pixels && upload(loops[i], 1, pixels, &subject, error) &&
              (!loop->start ||
               rap_engine_run(&loops[i]->engine, loops[i]->start, 1, (rap_cursor){0}, error));
     const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 ? 0.8 : 0.05;
@@ -144,41 +140,27 @@ static bool check_images(const rap_attack *attack, const rap_images *clean, rap_
     return true;
 }
 
-/* Rounds to the nearest byte within the budget. Returns false if a value is not a number. */
-static bool quantise(const float *values, const uint8_t *clean, size_t count, double eps,
-                     uint8_t *bytes)
-{
-    const float budget = (float)rap_budget_levels(eps);
-    for (size_t i = 0; i < count; i++) {
-        if (isnan(values[i]))
-            return false;
-        bytes[i] = (uint8_t)rap_clamp(rintf(values[i]), (float)clean[i] - budget,
-                                      (float)clean[i] + budget);
-    }
-    return true;
-}
-
 /* Attacks the block's images, which start at index `at` of `clean`. */
 static bool run_block(rap_attack *attack, const rap_images *clean, size_t at,
                       const rap_block *block, uint8_t *adversarial, rap_error *error)
 {
     rap_loop *loop = &attack->loop;
     const size_t elements = image_elements(loop);
-    for (size_t i = 0; i < block->count * elements; i++)
-        attack->staging[i] = clean->pixels[at * elements + i];
     for (size_t i = 0; i < block->count; i++) {
         rap_subject *subject = &attack->subjects[i];
         rap_random_key(loop->config.seed, rap_hash_text(clean->ids[at + i]), subject->key);
         subject->label = clean->labels[at + i];
         subject->goal = loop->config.targeted ? clean->targets[at + i] : subject->label;
     }
-    if (!upload(loop, block->count, attack->staging, attack->subjects, error) ||
+    rap_engine *engine = &loop->engine;
+    if (!upload(loop, block->count, clean->pixels + at * elements, attack->subjects, error) ||
         !rap_loop_run(loop, block, error) ||
-        !rap_engine_read(&loop->engine, loop->iterate, block->count, attack->staging, error))
+        !rap_engine_run(engine, loop->save, block->count, (rap_cursor){0}, error) ||
+        !rap_engine_read(engine, loop->sums, block->count, attack->staging, error) ||
+        !rap_engine_read(engine, loop->bytes, block->count, adversarial + at * elements, error))
         return false;
     for (size_t i = 0; i < block->count; i++)
-        if (!quantise(attack->staging + i * elements, clean->pixels + (at + i) * elements, elements,
-                      loop->config.eps, adversarial + (at + i) * elements))
+        if (!isfinite(attack->staging[i]))
             return rap_fail(error, RAP_SYSTEM,
                             "the surrogate's logits or gradients on image %s are not finite; check "
                             "its weights and normalisation",

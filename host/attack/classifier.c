@@ -21,10 +21,8 @@ static size_t output_elements(const rap_classifier *classifier)
 static bool write_bytes(rap_classifier *classifier, size_t count, const uint8_t *pixels,
                         rap_error *error)
 {
-    for (size_t i = 0; i < count * image_elements(classifier); i++)
-        classifier->staging[i] = pixels[i];
-    return rap_engine_write(&classifier->engine, classifier->image, count, classifier->staging,
-                            error);
+    return rap_engine_write(&classifier->engine, classifier->bytes, count, pixels, error) &&
+           rap_engine_run(&classifier->engine, classifier->load, count, (rap_cursor){0}, error);
 }
 
 static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model *const *models,
@@ -41,6 +39,9 @@ static bool build(rap_classifier *c, const rap_classifier_spec *spec, rap_model 
         c->weights = rap_keep(rap_scratch_like(graph, c->logits));
         c->gradient = rap_keep(rap_gradient(graph, c->logits, c->weights, c->image));
     }
+    c->load = rap_graph_program(graph);
+    c->bytes = rap_keep(rap_scratch(graph, RAP_U8, spec->height, spec->width, 3));
+    rap_widen(graph, c->bytes, c->image);
     return rap_engine_compile(&c->engine, image_elements(c) / 3, spec->most_images, error) &&
            (c->staging =
                 rap_alloc(rap_engine_capacity(&c->engine), rap_tensor_bytes(c->image), error));

@@ -6,8 +6,8 @@
 
 struct rap_classifier {
     rap_engine engine;
-    const rap_program *program;
-    rap_tensor *image, *logits;
+    const rap_program *program, *load; /* `load` copies `bytes` to `image` */
+    rap_tensor *bytes, *image, *logits;
     rap_tensor *weights, *gradient; /* NULL without a backward pass */
     float *staging;                 /* one block of images */
 };

@@ -77,6 +77,20 @@ static void emit_update(assembly *a)
     step->params.step.radius = rap_levels(loop->config.eps);
 }
 
+static void emit_transfers(rap_loop *loop)
+{
+    rap_graph *graph = &loop->engine.graph;
+    loop->bytes = rap_keep(rap_scratch(graph, RAP_U8, loop->clean->h, loop->clean->w, 3));
+    loop->load = rap_graph_program(graph);
+    rap_widen(graph, loop->bytes, loop->clean);
+    rap_widen(graph, loop->bytes, loop->iterate);
+    loop->save = rap_graph_program(graph);
+    rap_node *node = rap_launch(graph, RAP_STEP_QUANTISE, loop->iterate, loop->bytes);
+    node->in[1] = loop->clean;
+    node->params.step.radius = (float)rap_budget_levels(loop->config.eps);
+    loop->sums = rap_keep(rap_total_abs(graph, loop->iterate));
+}
+
 /* The chance that the coin shows heads. */
 static double transform_chance(const rap_config *config)
 {
@@ -122,6 +136,7 @@ bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *conf
     if (transform_chance(config) > 0.0)
         loop->outer[true] = emit_outer(&a, true);
     emit_update(&a);
+    emit_transfers(loop);
 
     const size_t most = config->batch && config->limit ? rap_min(config->batch, config->limit)
                                                        : rap_max(config->batch, config->limit);

@@ -9,6 +9,10 @@ typedef struct {
     rap_config config; /* without its borrowed text */
     /* State, as fp32 images in levels. `point` is where gradients are taken. */
     rap_tensor *clean, *iterate, *point, *gradient, *subjects;
+    /* Only bytes cross the bus: `load` spreads them to `clean` and `iterate`, and `save` brings the
+     * iterate back, within the budget, with a sum of each image that is finite only if it all is. */
+    rap_tensor *bytes, *sums;
+    const rap_program *load, *save;
     /* `start` and `inner` are NULL without an offset. `outer` is indexed by the transform's coin.
      */
     const rap_program *start, *inner, *outer[2], *update;
@@ -27,5 +31,5 @@ typedef struct {
     float *buffer; /* room for `count` images, to show them to an observer */
 } rap_block;
 
-/* Enqueues every iteration, after `clean`, `iterate` and `subjects` have been written. */
+/* Enqueues every iteration, after `load` has run and `subjects` have been written. */
 bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error);

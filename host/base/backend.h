@@ -39,6 +39,7 @@ struct rap_backend {
     bool has_bf16;
     bool compact;     /* wants host/graph/compact.h; a convolution may then add to its own output */
     bool tiles;       /* wants host/graph/extend.h */
+    bool attends;     /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
     bool needs_proof; /* its results are checked against another device before they count */
 };
 

@@ -13,6 +13,7 @@ typedef struct {
     int groups;
     bool flat;     /* it covers its whole input, which comes as one pixel */
     bool reversed; /* flipped, with inputs and outputs exchanged */
+    const float *input_scale; /* [inputs] also multiplies the weights, or NULL */
 } rap_filter;
 
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include "host/base/filter.h"
 
-/* X(NAME, name, who runs one item: a THREAD or a TEAM). kernels/all.h has their bodies. */
+/* X(NAME, name, who runs one item: a THREAD, WARP or TEAM). kernels/all.h has their bodies. */
 #define RAP_KERNELS(X)                                                                             \
     X(POINTWISE, pointwise, THREAD)                                                                \
     X(MASK, mask, THREAD)                                                                          \
@@ -12,10 +12,10 @@
     X(ACTIVATION, activation, THREAD)                                                              \
     X(PRODUCT, product, THREAD)                                                                    \
     X(SPARSE, sparse, THREAD)                                                                      \
-    X(LAYER_NORM, layer_norm, TEAM)                                                                \
-    X(LAYER_NORM_BACKWARD, layer_norm_backward, TEAM)                                              \
-    X(SOFTMAX, softmax, TEAM)                                                                      \
-    X(SOFTMAX_BACKWARD, softmax_backward, TEAM)                                                    \
+    X(LAYER_NORM, layer_norm, WARP)                                                                \
+    X(LAYER_NORM_BACKWARD, layer_norm_backward, WARP)                                              \
+    X(SOFTMAX, softmax, WARP)                                                                      \
+    X(SOFTMAX_BACKWARD, softmax_backward, WARP)                                                    \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
     X(MEAN_POOL, mean_pool, THREAD)                                                                \
@@ -24,10 +24,11 @@
     X(DRAW_PLACEMENT, draw_placement, THREAD)                                                      \
     X(DRAW_PARTNER, draw_partner, THREAD)                                                          \
     X(JITTER, jitter, THREAD)                                                                      \
-    X(LOSS, loss, TEAM)                                                                            \
+    X(LOSS, loss, WARP)                                                                            \
     X(ACCUMULATE, accumulate, THREAD)                                                              \
     X(BLUR, blur, TEAM)                                                                            \
     X(ABS_SUM, abs_sum, THREAD)                                                                    \
+    X(QUANTISE, quantise, THREAD) \
     X(SIGN_STEP, sign_step, THREAD)
 
 #define RAP_STEP_KIND(NAME, name, runner) RAP_STEP_##NAME,
@@ -37,6 +38,10 @@ typedef enum {
     RAP_STEP_CONV,
     RAP_STEP_CONV_BACKWARD, /* the input gradient of a strided convolution */
     RAP_STEP_MATMUL, /* for each n and h, the w x c matrices in[RAP_IN_X] and in[RAP_IN_MATRIX] */
+    /* host/graph/ops/attention.c describes these. */
+    RAP_STEP_ATTEND,
+    RAP_STEP_ATTEND_QUERIES,
+    RAP_STEP_ATTEND_KEYS,
     RAP_STEP_VIEW    /* only in a graph; no back end sees it */
 } rap_step_kind;
 
@@ -45,10 +50,13 @@ enum {
     RAP_PART_AFFINE = 1, /* x * factor * scale[c] + shift[c] */
     RAP_PART_ADD = 2,
     RAP_PART_RELU = 4,
-    RAP_PART_GATE = 8 /* zero where the gate is not positive */
+    RAP_PART_GATE = 8, /* zero where the gate is not positive */
+    RAP_PART_JOIN = 16 /* tiled convolutions only: RAP_PART_ADD this late, of any channel slice */
 };
-enum { RAP_IN_X, RAP_IN_ADD, RAP_IN_GATE, RAP_IN_SCALE, RAP_IN_SHIFT, RAP_INPUTS };
-enum { RAP_IN_MATRIX = RAP_IN_SCALE, RAP_OUTPUTS = 2 };
+enum { RAP_IN_X, RAP_IN_ADD, RAP_IN_GATE, RAP_IN_SCALE, RAP_IN_SHIFT };
+enum { RAP_IN_MATRIX = RAP_IN_SCALE };
+enum { RAP_IN_QUERIES, RAP_IN_KEYS, RAP_IN_VALUES, RAP_IN_GRADIENT, RAP_IN_TOTALS, RAP_IN_OUTCOME };
+enum { RAP_INPUTS = 6, RAP_OUTPUTS = 2, RAP_HEAD_SIZE = 64 };
 
 typedef enum {
     RAP_GELU,

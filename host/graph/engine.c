@@ -33,7 +33,8 @@ static void densify_operands(rap_graph *graph)
         if (!rap_step_needs_library(node->op->kind))
             continue;
         for (int i = 0; i < RAP_INPUTS; i++)
-            if (node->in[i] && !rap_is_dense(node->in[i])) {
+            if (node->in[i] && !rap_is_dense(node->in[i]) &&
+                !(i == RAP_IN_ADD && node->params.parts & RAP_PART_JOIN)) {
                 rap_tensor *dense = rap_scratch_like(graph, node->in[i]);
                 rap_insert(graph, node, rap_plain_op(RAP_STEP_POINTWISE), node->in[i], dense);
                 node->in[i] = dense;

@@ -47,15 +47,46 @@ static void join_shortcut(rap_graph *graph, rap_node *node)
     rap_remove(graph, other);
 }
 
+static bool starts_on_span(const rap_tensor *tensor)
+{
+    bool aligned = rap_pitch(tensor) % 8 == 0;
+    for (; tensor; tensor = tensor->parent)
+        aligned = aligned && tensor->channel % 8 == 0;
+    return aligned;
+}
+
+/* The gradient of a batch norm, a ReLU and a convolution is scaled after its gate, and then joins
+ * others. The scale passes through the gate into the weights. */
+static void join_gradient(rap_graph *graph, rap_node *node)
+{
+    const unsigned parts = node->params.parts;
+    rap_node *conv = rap_sole_producer(node, RAP_IN_X);
+    const rap_tensor *scale = node->in[RAP_IN_SCALE], *addend = node->in[RAP_IN_ADD];
+    if (node->op->kind != RAP_STEP_POINTWISE || parts != (RAP_PART_AFFINE | RAP_PART_ADD) ||
+        node->params.factor != 1.0F || !scale || node->in[RAP_IN_SHIFT] || !is_tiled(conv) ||
+        !conv->filter.reversed || conv->filter.flat || conv->params.parts != RAP_PART_GATE ||
+        addend->storage == RAP_CONSTANT || !starts_on_span(addend) ||
+        addend->type != RAP_BF16 || node->out[0]->type != RAP_BF16 ||
+        rap_tensor_bytes(addend) != rap_tensor_bytes(conv->out[0]) ||
+        rap_tensor_bytes(addend) != rap_tensor_bytes(node->out[0]))
+        return;
+    node->in[RAP_IN_SCALE] = NULL;
+    node->params = conv->params;
+    node->params.parts |= RAP_PART_JOIN;
+    rap_absorb(graph, node, conv);
+    node->filter.input_scale = scale->host;
+}
+
 static void use_mask(rap_graph *graph, rap_node *node)
 {
     rap_tensor *gate = node->in[RAP_IN_GATE];
     rap_node *producer = gate ? gate->producer : NULL;
-    if (!producer)
+    if (!producer || gate->type == RAP_U8)
         return;
-    if (!is_tiled(producer))
+    const bool on_the_way = is_tiled(producer) || producer->op->kind == RAP_STEP_POINTWISE;
+    if (!on_the_way)
         producer = rap_insert(graph, producer->next, rap_plain_op(RAP_STEP_MASK), gate, NULL);
-    rap_tensor **mask = &producer->out[is_tiled(producer)];
+    rap_tensor **mask = &producer->out[on_the_way];
     *mask = *mask ? *mask : rap_mask_for(graph, gate);
     node->in[RAP_IN_GATE] = *mask;
 }
@@ -63,9 +94,10 @@ static void use_mask(rap_graph *graph, rap_node *node)
 void rap_extend_convs(rap_graph *graph)
 {
     rap_find_uses(graph);
-    RAP_EACH_NODE (node, graph->program)
-        if (is_tiled(node) && rap_graph_ok(graph)) {
-            join_shortcut(graph, node);
+    RAP_EACH_NODE (node, graph->program) {
+        join_shortcut(graph, node);
+        join_gradient(graph, node);
+        if (is_tiled(node) && rap_graph_ok(graph))
             use_mask(graph, node);
-        }
+    }
 }

@@ -3,6 +3,7 @@
 
 #include "host/graph/graph.h"
 
-/* In the current program, joins a residual block's shortcut to its last layer, and lets
+/* In the current program, joins a residual block's shortcut to its last layer and a dense
+ * block's gradients to each other, and lets
  * convolutions write and read one-bit masks in place of saved activations. */
 void rap_extend_convs(rap_graph *graph);

@@ -40,6 +40,9 @@ rap_tensor *rap_relu(rap_graph *graph, rap_tensor *x);
 /* Writes x * factor to `to`, converting its type and spreading a single pixel. */
 rap_node *rap_copy(rap_graph *graph, rap_tensor *x, float factor, rap_tensor *to);
 
+/* Copies an image in bytes to one in fp32. */
+void rap_widen(rap_graph *graph, rap_tensor *bytes, rap_tensor *to);
+
 /* Room for the mask of kernels/mask.h. */
 rap_tensor *rap_mask_for(rap_graph *graph, const rap_tensor *x);
 
@@ -62,6 +65,12 @@ rap_tensor *rap_softmax_channels(rap_graph *graph, rap_tensor *x);
 /* For each h, the product of two w x c matrices. */
 rap_tensor *rap_matmul(rap_graph *graph, rap_tensor *a, bool transpose_a, rap_tensor *b,
                        bool transpose_b);
+
+/* ---- ops/attention.c ---- */
+
+/* For each head, softmax(queries x keys') x values. Each operand is one dense row of tokens. */
+rap_tensor *rap_attention(rap_graph *graph, rap_tensor *queries, rap_tensor *keys,
+                          rap_tensor *values, int heads);
 
 /* ---- ops/views.c ---- */
 

@@ -144,6 +144,14 @@ static void concat_case(rap_graph *graph, const rap_case *self)
                   x);
 }
 
+/* A batch norm of the input comes first, so that rounding cannot flip the ReLU. */
+static void dense_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *x = activation(graph, self);
+    rap_tensor *y = convolve(graph, self, rap_relu(graph, normalise(graph, x)));
+    differentiate(graph, rap_concat(graph, x, y), x);
+}
+
 static void resample_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *x = activation(graph, self);
@@ -159,6 +167,18 @@ static void attention_case(rap_graph *graph, const rap_case *self)
     rap_tensor *shares = rap_softmax_channels(graph, rap_matmul(graph, y, false, x, true));
     differentiate(graph,
                   rap_matmul(graph, rap_matmul(graph, shares, false, x, false), true, shares, true),
+                  x);
+}
+
+static void heads_case(rap_graph *graph, const rap_case *self)
+{
+    rap_tensor *inputs[] = {state(graph, graph->precision, 1, self->outputs, self->c),
+                            activation(graph, self), activation(graph, self)};
+    rap_tensor *x = rap_multiply(graph, inputs[1], 1.0F);
+    rap_tensor *queries = rap_add(graph, inputs[0], rap_shift_pixels(graph, x, 0, self->outputs));
+    differentiate(graph,
+                  rap_attention(graph, rap_multiply(graph, queries, 0.125F), x,
+                                rap_add(graph, inputs[2], x), self->c / RAP_HEAD_SIZE),
                   x);
 }
 
@@ -235,6 +255,9 @@ static void update_case(rap_graph *graph, const rap_case *self)
     rap_node *jitter = rap_launch(graph, RAP_STEP_JITTER, subjects(graph), image(graph, self));
     jitter->in[1] = centre;
     jitter->params.jitter.radius = 16.0F;
+    rap_node *bytes = rap_launch(graph, RAP_STEP_QUANTISE, image(graph, self), state(graph, RAP_U8, self->h, self->w, 3));
+    bytes->in[1] = centre;
+    bytes->params.step.radius = 100.0F;
     for (int momentum = 0; momentum < 2; momentum++) {
         rap_node *step = rap_launch(graph, RAP_STEP_SIGN_STEP, gradient, jitter->out[0]);
         step->in[1] = centre;
@@ -263,6 +286,9 @@ const rap_case rap_cases[] = {
     {"concatenation", concat_case, 3, 4, 20, 16, SQUARE(1, 1, 0), false, 0},
     {"average pool, resize", resample_case, 9, 8, 40, 0, SQUARE(3, 2, 1), false, 0},
     {"layer norm, attention", attention_case, 2, 5, 36, 0, {0}, false, 0},
+    {"attention in heads", heads_case, 1, 70, 128, 19, {0}, false, 0},
+    {"dense layers", dense_case, 3, 5, 56, 16, SQUARE(3, 1, 1), false, 0},
+    {"max pool 2x2", max_pool_case, 7, 6, 16, 0, SQUARE(2, 2, 0), false, 0},
     {"channel slices", slice_case, 5, 6, 40, 16, SQUARE(3, 1, 1), false, 0},
     {"pointwise", pointwise_case, 5, 6, 75, 0, {0}, false, 0},
     {"max pool", max_pool_case, 10, 7, 72, 0, SQUARE(3, 2, 1), false, 0},

@@ -164,3 +164,15 @@ rap_tensor *rap_mask_for(rap_graph *graph, const rap_tensor *x)
 {
     return rap_scratch(graph, RAP_U8, 1, 1, rap_mask_bytes(x->h * x->w, x->c));
 }
+
+static rap_tensor *as_one_pixel(rap_graph *graph, rap_tensor *image)
+{
+    rap_tensor *pixel = rap_scratch(graph, image->type, 1, 1, image->h * image->w * image->c);
+    pixel->parent = rap_graph_ok(graph) ? image : NULL;
+    return pixel;
+}
+
+void rap_widen(rap_graph *graph, rap_tensor *bytes, rap_tensor *to)
+{
+    rap_launch(graph, RAP_STEP_POINTWISE, as_one_pixel(graph, bytes), as_one_pixel(graph, to));
+}

@@ -11,9 +11,30 @@ static void pool_before_relu(rap_graph *graph, rap_node *node)
     rap_shrink_first(node, relu);
 }
 
+/* The positions already leave out what a ReLU within the pooling step stops. */
+static void drop_gate(rap_graph *graph, rap_node *node)
+{
+    rap_node *gated = rap_sole_producer(node, RAP_IN_X);
+    if (!gated || !(gated->op->kind == RAP_STEP_POINTWISE || rap_step_is_conv(gated->op->kind)) ||
+        !(gated->params.parts & RAP_PART_GATE))
+        return;
+    const rap_node *pool = gated->in[RAP_IN_GATE]->producer;
+    if (!pool || pool->out[1] != node->in[1] || !(pool->params.parts & RAP_PART_RELU))
+        return;
+    gated->params.parts &= ~RAP_PART_GATE;
+    gated->in[RAP_IN_GATE] = NULL;
+    rap_tensor *x = gated->in[RAP_IN_X];
+    if (gated->op->kind == RAP_STEP_POINTWISE && !gated->params.parts && x->type == node->in[0]->type &&
+        rap_tensor_bytes(x) == rap_tensor_bytes(node->in[0])) {
+        node->in[0] = x;
+        rap_remove(graph, gated);
+    }
+}
+
 static void max_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
-    rap_node *back = rap_launch(graph, RAP_STEP_MAX_POOL_BACKWARD, gradient,
+    static const rap_op op = {.kind = RAP_STEP_MAX_POOL_BACKWARD, .fuse = drop_gate};
+    rap_node *back = rap_emit(graph, &op, gradient,
                                 rap_scratch_like(graph, node->in[0]));
     back->in[1] = node->out[1];
     back->params.window = node->params.window;
