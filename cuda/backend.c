@@ -163,7 +163,7 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
     if (!cuda)
         return NULL;
     cuda->index = index;
-    cuda->multiprocessors = properties.multiProcessorCount;
+    cuda->multiprocessors = getenv("DEV_SMS") ? atoi(getenv("DEV_SMS")) : properties.multiProcessorCount;
     cuda->lane = cuda->lanes;
     /* On an H100's 132 multiprocessors, a micro-batch is 50 images of 299 pixels. */
     cuda->base = (rap_backend){.ops = &ops,

@@ -42,6 +42,11 @@ bool rap_cuda_ok(cudaError_t status, const char *doing, rap_error *error);
 
 typedef bool rap_cuda_work(rap_cuda *cuda, const void *subject, rap_error *error);
 
+typedef struct {
+    rap_cuda_work *enqueue;
+    const void *subject;
+} rap_cuda_task;
+
 /* Records, without running it, what `enqueue` sends to the stream. It must have run once before,
  * since libraries load their kernels on first use. */
 bool rap_cuda_capture(rap_cuda *cuda, rap_cuda_work *enqueue, const void *subject,

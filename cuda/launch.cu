@@ -3,9 +3,9 @@
 
 #include "cuda/launch.h"
 
-#include "cuda/usual.h"
 #include "kernels/all.h"
 #include "kernels/attention.h"
+#include "kernels/usual.h"
 
 static rap_divisor divisor_of(int value)
 {
@@ -43,7 +43,7 @@ enum { SIZE_OF_THREAD = 1, SIZE_OF_WARP = RAP_WARP, SIZE_OF_TEAM = RAP_BLOCK_THR
 RAP_KERNELS(DEFINE_KERNEL)
 
 template <rap_step_kind KIND>
-static __global__ void __launch_bounds__(RAP_ATTEND_THREADS, 3)
+static __global__ void __launch_bounds__(RAP_ATTEND_THREADS, KIND == RAP_STEP_ATTEND_KEYS ? 3 : 4)
     attend_kernel(const __grid_constant__ rap_launch_args launch)
 {
     unsigned n = blockIdx.x;

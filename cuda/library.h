@@ -25,11 +25,11 @@ typedef struct {
     int groups;
     int projected;     /* the addend's channels, with RAP_PART_PROJECT */
     int joined_pitch;  /* its pitch, with RAP_PART_JOIN */
+    int from_registers; /* its input is handed on by a linked step */
+    int input_pitch;    /* of what that step reads, if it is a batch norm */
     int transposed[2]; /* a matrix product's operands; its second one takes the weights' place */
     unsigned parts;    /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;
-
-rap_conv_shape rap_conv_shape_of(const rap_step *step);
 
 /* Views of memory with the shape of the output, the addend and a mask. */
 rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data);

@@ -3,15 +3,8 @@
 #include "cuda/choice.h"
 #include "cuda/filters.h"
 #include "cuda/launch.h"
+#include "cuda/linked.h"
 #include "host/base/host_device.h"
-
-typedef struct {
-    rap_step_kind kind;
-    union {
-        rap_args args;
-        rap_cuda_conv conv;
-    };
-} cuda_step;
 
 /* One for each lane, side by side. */
 struct rap_cuda_program {
@@ -19,20 +12,27 @@ struct rap_cuda_program {
     cudaGraphExec_t graph;
     struct rap_cuda_program *next;
     size_t count;
-    cuda_step *steps;
+    rap_cuda_task *tasks;
 };
 
-static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *conv,
-                         rap_error *error)
+static bool enqueue_kernel(rap_cuda *cuda, const void *subject, rap_error *error)
 {
-    const rap_args *args = &step->args;
-    *conv = (rap_cuda_conv){.shape = rap_conv_shape_of(step),
-                            .operands = {[RAP_CONV_X] = args->in[RAP_IN_X].data,
-                                         [RAP_CONV_WEIGHTS] = args->in[RAP_IN_MATRIX].data,
-                                         [RAP_CONV_ADD] = args->in[RAP_IN_ADD].data,
-                                         [RAP_CONV_GATE] = args->in[RAP_IN_GATE].data,
-                                         [RAP_CONV_Y] = args->out[0].data,
-                                         [RAP_CONV_MASK] = args->out[1].data}};
+    const rap_step *step = subject;
+    return rap_cuda_kernel(cuda, step->kind, &step->args, error);
+}
+
+static bool prepare_task(rap_cuda *cuda, const rap_step *step, rap_cuda_task *task, rap_error *error)
+{
+    *task = (rap_cuda_task){enqueue_kernel, step};
+    if (step->linked)
+        return rap_cuda_prepare_linked(cuda, step, task, error);
+    if (!rap_step_needs_library(step->kind))
+        return true;
+    rap_cuda_conv *conv = rap_pool_alloc(&cuda->pool, 1, sizeof *conv, error);
+    if (!conv)
+        return false;
+    *conv = rap_cuda_conv_of(step);
+    *task = (rap_cuda_task){rap_cuda_conv_enqueue, conv};
     return (step->kind == RAP_STEP_MATMUL || rap_cuda_bind_filters(cuda, step, conv, error)) &&
            rap_cuda_choose(cuda, conv, error);
 }
@@ -40,17 +40,19 @@ static bool prepare_conv(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *co
 static bool prepare_lane(rap_cuda *cuda, const rap_step *steps, size_t count, int lane,
                          struct rap_cuda_program *program, rap_error *error)
 {
-    cuda_step *to = rap_pool_alloc(&cuda->pool, count, sizeof *to, error);
-    *program = (struct rap_cuda_program){.next = cuda->programs, .count = count, .steps = to};
+    rap_step *own = rap_pool_alloc(&cuda->pool, count, sizeof *own, error);
+    program->tasks = rap_pool_alloc(&cuda->pool, count, sizeof *program->tasks, error);
+    program->next = cuda->programs;
     cuda->programs = program;
-    for (size_t i = 0; to && i < count; i++) {
-        rap_step step = steps[i];
-        step.args = rap_lane_args(&step.args, lane, NULL);
-        to[i] = (cuda_step){.kind = step.kind, .args = step.args};
-        if (rap_step_needs_library(step.kind) && !prepare_conv(cuda, &step, &to[i].conv, error))
-            return false;
+    bool ok = own && program->tasks;
+    for (size_t i = 0; ok && i < count; i++) {
+        own[i] = steps[i];
+        own[i].args = rap_lane_args(&steps[i].args, lane, NULL);
     }
-    return to != NULL;
+    for (size_t i = 0; ok && i < count; i++)
+        if (i == 0 || !own[i - 1].linked)
+            ok = prepare_task(cuda, &own[i], &program->tasks[program->count++], error);
+    return ok;
 }
 
 void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
@@ -68,11 +70,8 @@ static bool enqueue_steps(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     const struct rap_cuda_program *program = subject;
     bool ok = true;
-    for (const cuda_step *step = program->steps; ok && step < program->steps + program->count;
-         step++)
-        ok = rap_step_needs_library(step->kind)
-                 ? rap_cuda_conv_enqueue(cuda, &step->conv, error)
-                 : rap_cuda_kernel(cuda, step->kind, &step->args, error);
+    for (size_t i = 0; ok && i < program->count; i++)
+        ok = program->tasks[i].enqueue(cuda, program->tasks[i].subject, error);
     return ok;
 }
 

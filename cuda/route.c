@@ -11,7 +11,7 @@ const rap_route rap_routes[RAP_ROUTES] = {
     {"tiled", &rap_tiled_library, ~0U},
 };
 
-rap_conv_shape rap_conv_shape_of(const rap_step *step)
+static rap_conv_shape shape_of(const rap_step *step)
 {
     const rap_view *in = &step->args.in[RAP_IN_X], *out = &step->args.out[0];
     const rap_params *params = &step->args.params;
@@ -34,6 +34,18 @@ rap_conv_shape rap_conv_shape_of(const rap_step *step)
         .projected = step->projection.weights ? step->args.in[RAP_IN_ADD].c : 0,
         .joined_pitch = parts & RAP_PART_JOIN ? step->args.in[RAP_IN_ADD].pitch : 0,
         .parts = parts};
+}
+
+rap_cuda_conv rap_cuda_conv_of(const rap_step *step)
+{
+    const rap_args *args = &step->args;
+    return (rap_cuda_conv){.shape = shape_of(step),
+                           .operands = {[RAP_CONV_X] = args->in[RAP_IN_X].data,
+                                        [RAP_CONV_WEIGHTS] = args->in[RAP_IN_MATRIX].data,
+                                        [RAP_CONV_ADD] = args->in[RAP_IN_ADD].data,
+                                        [RAP_CONV_GATE] = args->in[RAP_IN_GATE].data,
+                                        [RAP_CONV_Y] = args->out[0].data,
+                                        [RAP_CONV_MASK] = args->out[1].data}};
 }
 
 rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *shape)

@@ -22,6 +22,9 @@ typedef struct {
     void *plan;
 } rap_cuda_conv;
 
+/* With the operands that are not filters, and no route yet. */
+rap_cuda_conv rap_cuda_conv_of(const rap_step *step);
+
 /* What the route asks its library for. */
 rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *shape);
 

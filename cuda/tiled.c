@@ -1,8 +1,10 @@
-/* The kernel of cuda/tile.h as a library. A stored plan is the number of a form. */
+/* kernels/hopper/conv.h as a library. A stored plan is the number of a form. */
+#include "cuda/tiled.h"
+
 #include <cudaTypedefs.h>
 #include <stdlib.h>
 
-#include "cuda/tiling.h"
+#include "cuda/hopper.h"
 
 #define FORM(rows, columns, shared) {(shared) ? 2 * (rows) : (rows), columns},
 static const struct {
@@ -13,7 +15,6 @@ typedef struct {
     uint8_t form;
     rap_conv_shape shape;
     rap_tiling tiling;
-    PFN_cuTensorMapEncodeIm2col_v12000 encode;
 } tiled_plan;
 
 static size_t offer(rap_cuda *cuda, const rap_conv_shape *shape, rap_pool *pool, rap_offer *offers)
@@ -42,63 +43,78 @@ static void *load(rap_cuda *cuda, const rap_conv_shape *shape, const rap_offer *
         rap_error_set(error, RAP_SYSTEM, "the plan is not for this layer");
         return NULL;
     }
-    tiled_plan *copy =
-        rap_cuda_ok(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeIm2col",
-                                                     (void **)&plan.encode, 12000,
-                                                     cudaEnableDefault, NULL),
-                    "find the driver's tensor maps", error)
-            ? rap_alloc(1, sizeof plan, error)
-            : NULL;
+    tiled_plan *copy = rap_alloc(1, sizeof plan, error);
     return copy ? memcpy(copy, &plan, sizeof plan) : NULL;
 }
 
 /* `depth` channels from each pixel may run on into its neighbours. The box is the walk's. */
-static bool map_walk(const tiled_plan *p, const rap_view *v, int depth, rap_offset first,
-                     rap_offset pace, CUtensorMap *map, rap_error *error)
+static bool map_walk(const rap_view *v, int depth, int rows, rap_offset first, rap_offset pace,
+                     rap_offset stops, CUtensorMap *map, rap_error *error)
 {
+    PFN_cuTensorMapEncodeIm2col_v12000 encode = NULL;
+    if (!rap_cuda_ok(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeIm2col", (void **)&encode,
+                                                      12000, cudaEnableDefault, NULL),
+                     "find the driver's tensor maps", error))
+        return false;
     const int width = v->w - (depth / v->c - 1);
-    const rap_offset stops = p->tiling.stops;
     const cuuint64_t pixel = v->pitch * sizeof(uint16_t);
-    const CUresult status = p->encode(
+    const CUresult status = encode(
         map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 4, v->data,
         (const cuuint64_t[]){depth, width, v->h, v->n},
         (const cuuint64_t[]){pixel, pixel * v->w, pixel * v->w * v->h},
         (const int[]){first.x, first.y},
         (const int[]){first.x + (stops.x - 1) * pace.x - (width - 1),
                       first.y + (stops.y - 1) * pace.y - (v->h - 1)},
-        RAP_TILE_DEPTH, forms[p->form].rows, (const cuuint32_t[]){1, pace.x, pace.y, 1},
+        RAP_TILE_DEPTH, rows, (const cuuint32_t[]){1, pace.x, pace.y, 1},
         CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return status == CUDA_SUCCESS ||
            rap_fail(error, RAP_SYSTEM, "CUDA cannot map a tensor (error %d)", (int)status);
 }
 
+rap_tile_ending rap_tiled_ending(const rap_conv_shape *s, const rap_tiling *t,
+                                 void *const operands[RAP_CONV_OPERANDS])
+{
+    const float *bias = operands[RAP_CONV_TILED];
+    return (rap_tile_ending){.bias = bias,
+                             .weights = (const uint16_t *)(bias + t->padded_columns),
+                             .gate = s->parts & RAP_PART_UNMASK ? operands[RAP_CONV_GATE] : NULL,
+                             .mask = s->parts & RAP_PART_MASK ? operands[RAP_CONV_MASK] : NULL,
+                             .output = operands[RAP_CONV_Y],
+                             .c = s->out.c,
+                             .relu = s->parts & RAP_PART_RELU};
+}
+
+bool rap_tiled_addend(const rap_conv_shape *s, void *addend, int rows, rap_tile_args *args,
+                      rap_error *error)
+{
+    const rap_view view = rap_conv_addend_view(s, addend);
+    return map_walk(&view, view.c, rows, (rap_offset){0}, args->tiling.output_pace,
+                    args->tiling.stops, &args->addend, error);
+}
+
+bool rap_tiled_args(const rap_conv_shape *s, const rap_tiling *t, int rows,
+                    void *const operands[RAP_CONV_OPERANDS], rap_tile_args *args, rap_error *error)
+{
+    *args = (rap_tile_args){.tiling = *t,
+                            .ending = rap_tiled_ending(s, t, operands),
+                            .add = s->parts & RAP_PART_ADD,
+                            .join = s->parts & RAP_PART_JOIN};
+    const rap_view input = {operands[RAP_CONV_X], s->n, s->in.h, s->in.w, s->in.c, s->input_pitch ? s->input_pitch : s->in.c, s->type, 0};
+    return map_walk(&input, rap_tiling_depth(s), rows, t->first, t->pace, t->stops, &args->input, error) &&
+           (!(s->parts & RAP_PARTS_WITH_ADDEND) ||
+            rap_tiled_addend(s, operands[RAP_CONV_ADD], rows, args, error));
+}
+
 static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS],
                    rap_error *error)
 {
     const tiled_plan *p = plan;
-    const rap_conv_shape *s = &p->shape;
-    const rap_tiling *t = &p->tiling;
-    const float *bias = operands[RAP_CONV_TILED];
-    /* Each layer starts where the one before ended, since that part is still in the cache. */
-    cuda->lane->ended_low = !cuda->lane->ended_low;
-    if (getenv("DEV_FORWARD"))
-        cuda->lane->ended_low = false;
-    rap_tile_args args = {.tiling = *t,
-                          .bias = bias,
-                          .weights = (const uint16_t *)(bias + t->padded_columns),
-                          .gate = s->parts & RAP_PART_UNMASK ? operands[RAP_CONV_GATE] : NULL,
-                          .mask = s->parts & RAP_PART_MASK ? operands[RAP_CONV_MASK] : NULL,
-                          .output = operands[RAP_CONV_Y],
-                          .dev = getenv("DEV") ? atoi(getenv("DEV")) : 0, .join = s->parts & RAP_PART_JOIN, .add = s->parts & RAP_PART_ADD,
-                          .relu = s->parts & RAP_PART_RELU,
-                          .backwards = cuda->lane->ended_low};
-    const rap_view input = {operands[RAP_CONV_X], s->n, s->in.h, s->in.w, s->in.c, s->in.c, s->type, 0};
-    const rap_view addend = rap_conv_addend_view(s, operands[RAP_CONV_ADD]);
-    return map_walk(p, &input, rap_tiling_depth(s), t->first, t->pace, &args.input, error) &&
-           (!(s->parts & RAP_PARTS_WITH_ADDEND) ||
-            map_walk(p, &addend, addend.c, (rap_offset){0}, t->output_pace, &args.addend, error)) &&
-           rap_cuda_ok(rap_tile_launch(p->form, &args, getenv("DEV_SMS") ? atoi(getenv("DEV_SMS")) : cuda->multiprocessors, cuda->lane->stream),
+    rap_tile_args args;
+    if (!rap_tiled_args(&p->shape, &p->tiling, forms[p->form].rows, operands, &args, error))
+        return false;
+    args.backwards = rap_tiled_turn(cuda);
+    return rap_cuda_ok(rap_launch_tiles(p->form, &args, cuda->multiprocessors, cuda->lane->stream),
                        "launch a kernel", error);
 }
 

@@ -84,7 +84,7 @@ bool rap_tiling_of(const rap_conv_shape *s, rap_tiling *t)
               !(s->parts & RAP_PART_GATE);
     for (size_t i = 0; i < RAP_COUNT(sides); i++)
         ok = ok && sides[i] >= 0 && sides[i] <= LARGEST_OFFSET;
-    *t = (rap_tiling){.n = s->n, .h = s->out.h, .w = s->out.w, .c = s->out.c};
+    *t = (rap_tiling){.n = s->n, .h = s->out.h, .w = s->out.w, .c = s->out.c, .from_registers = s->from_registers};
     if (!ok || !(s->kind == RAP_STEP_CONV ? walk_forward(s, t) : walk_backward(s, t)))
         return false;
     t->padded_columns = (int)rap_round_up(t->columns, t->columns > 128 ? WIDEST_TILE : 64);
@@ -111,19 +111,25 @@ size_t rap_tiling_bytes(const rap_tiling *t)
            (last->first_step + last->steps) * step_elements(t) * sizeof(uint16_t);
 }
 
-/* Writes one column's weights for the steps from `to` on. Within each 32 columns, the tensor cores
- * deal pairs to four threads in turn; this order gives each thread eight neighbours. A row's pieces
- * of 16 bytes are swizzled as the copy engine does it. */
+/* Within each 32 columns, the tensor cores deal pairs to four threads in turn. This order, which is
+ * its own inverse, gives each thread eight neighbours. */
+static int dealt(int column)
+{
+    return column / 32 * 32 + column % 8 / 2 * 8 + column % 32 / 8 * 2 + column % 2;
+}
+
+/* Writes one column's weights for the steps from `to` on. A row's pieces of 16 bytes are swizzled
+ * as the copy engine does it. */
 static void put_column(const rap_tiling *t, uint16_t *to, int column, const uint16_t *from,
                        int count, size_t stride)
 {
-    const int row = column / 32 * 32 + column % 8 / 2 * 8 + column % 32 / 8 * 2 + column % 2;
+    const int row = dealt(column);
     to += (size_t)row * RAP_TILE_DEPTH;
     for (int k = 0; k < count; k += 8) {
         uint16_t *piece =
             to + k / RAP_TILE_DEPTH * step_elements(t) + (k % RAP_TILE_DEPTH ^ row % 8 * 8);
         for (int i = 0; i < 8; i++)
-            piece[i] = from[(k + i) * stride];
+            piece[i] = from[(t->from_registers ? dealt(k + i) : k + i) * stride];
     }
 }
 

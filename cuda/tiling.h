@@ -1,8 +1,8 @@
-/* Casts a convolution as the product that cuda/tile.h describes. */
+/* Casts a convolution as the product that kernels/hopper/args.h describes. */
 #pragma once
 
 #include "cuda/library.h"
-#include "cuda/tile.h"
+#include "kernels/hopper/args.h"
 
 /* Returns false if the kernel does not take this convolution. */
 bool rap_tiling_of(const rap_conv_shape *shape, rap_tiling *tiling);

@@ -16,7 +16,7 @@ enum { RAP_ATTEND_THREADS = 128, RAP_ATTEND_TOKENS = 64, RAP_ATTEND_PIECES = RAP
 struct rap_chunk {
     uint4 pieces[RAP_ATTEND_TOKENS][RAP_ATTEND_PIECES];
 
-    __device__ uint4 *at(int token, int piece)
+    RAP_METHOD uint4 *at(unsigned token, unsigned piece)
     {
         return &pieces[token][piece ^ (token % 2 * 4 + token % 8 / 2)];
     }
@@ -33,16 +33,16 @@ template <rap_step_kind KIND> struct rap_attender {
     float sums[2][RAP_ATTEND_PIECES][4];
     float top[2], total[2]; /* of each row; backward, its log total and its mean gradient */
 
-    __device__ uint4 *piece(const rap_view &v, int token, int index) const
+    RAP_METHOD uint4 *piece(const rap_view &v, int token, int index) const
     {
-        const size_t pixel = rap_pixel(&v, n, 0, rap_lesser(token, v.w - 1));
-        return (uint4 *)((uint16_t *)v.data + pixel) + head * RAP_ATTEND_PIECES + index;
+        const unsigned row = n * v.w + rap_lesser(token, v.w - 1);
+        return (uint4 *)v.data + (row * ((unsigned)v.c / RAP_SPAN) + head * RAP_ATTEND_PIECES + index);
     }
-    __device__ float &statistic(const rap_view &v, int token) const
+    RAP_METHOD float &statistic(const rap_view &v, int token) const
     {
-        return rap_floats(&v)[(n * v.h + head) * v.w + rap_lesser(token, v.w - 1)];
+        return rap_floats(&v)[(unsigned)((n * v.h + head) * v.w + rap_lesser(token, v.w - 1))];
     }
-    static __device__ float across_row(float value, bool maximum)
+    static RAP_METHOD float across_row(float value, bool maximum)
     {
         RAP_TIMES (step, 2) {
             const float other = __shfl_xor_sync(0xffffffffU, value, 1 << step);
@@ -51,7 +51,7 @@ template <rap_step_kind KIND> struct rap_attender {
         return value;
     }
 
-    __device__ __forceinline__ void start()
+    RAP_METHOD void start()
     {
         RAP_TIMES (h, 2) {
             const int token = first + 8 * h + g;
@@ -65,7 +65,7 @@ template <rap_step_kind KIND> struct rap_attender {
         }
     }
 
-    __device__ __forceinline__ void find_means()
+    RAP_METHOD void find_means()
     {
         RAP_TIMES (h, 2) {
             const int token = first + 8 * h + g;
@@ -85,7 +85,7 @@ template <rap_step_kind KIND> struct rap_attender {
         }
     }
 
-    __device__ __forceinline__ void score(float (*scores)[4], int operand, rap_chunk &other, int at)
+    RAP_METHOD void score(float (*scores)[4], int operand, rap_chunk &other, int at)
     {
         RAP_TIMES (half, 2)
             RAP_TIMES (j, STRIDE / 8) {
@@ -96,7 +96,7 @@ template <rap_step_kind KIND> struct rap_attender {
             }
     }
 
-    __device__ __forceinline__ void gather(int sum, float (*weights)[4], rap_chunk &other, int at)
+    RAP_METHOD void gather(int sum, float (*weights)[4], rap_chunk &other, int at)
     {
         const int lane = 4 * g + t;
         RAP_TIMES (j, STRIDE / 16) {
@@ -114,14 +114,14 @@ template <rap_step_kind KIND> struct rap_attender {
     }
 
     /* Sums are kept in units of each row's largest share so far. */
-    __device__ __forceinline__ void raise_top(float (*scores)[4])
+    RAP_METHOD void raise_top(float (*scores)[4])
     {
         RAP_TIMES (h, 2) {
             float largest = -INFINITY;
             RAP_TIMES (j, STRIDE / 8)
                 largest = fmaxf(largest, fmaxf(scores[j][2 * h], scores[j][2 * h + 1]));
             largest = fmaxf(top[h], LOG2_E * across_row(largest, true));
-            const float kept = exp2f(top[h] - largest);
+            const float kept = rap_power_of_2(top[h] - largest);
             top[h] = largest;
             total[h] *= kept;
             RAP_TIMES (i, 2 * RAP_ATTEND_PIECES)
@@ -130,10 +130,13 @@ template <rap_step_kind KIND> struct rap_attender {
     }
 
     /* Takes in STRIDE of the `count` tokens, from token `from`. */
-    __device__ __forceinline__ void pass(rap_chunk *chunks, int from, int count)
+    RAP_METHOD void pass(rap_chunk *chunks, int from, int count)
     {
-        const int at = from % RAP_ATTEND_TOKENS;
+        const int at = from & (RAP_ATTEND_TOKENS - STRIDE);
         float shares[STRIDE / 8][4] = {}, slopes[STRIDE / 8][4] = {};
+        /* Each lane fetches the statistics of one passing query. */
+        const float own_top = KEYS ? statistic(a.in[RAP_IN_TOTALS], from + 4 * g + t) : 0.0F;
+        const float own_mean = KEYS ? statistic(a.in[RAP_IN_OUTCOME], from + 4 * g + t) : 0.0F;
         score(shares, 0, chunks[0], at);
         if (!FORWARD)
             score(slopes, 1, chunks[1], at);
@@ -143,11 +146,16 @@ template <rap_step_kind KIND> struct rap_attender {
                     shares[i / 4][i % 4] = -INFINITY;
         if (FORWARD)
             raise_top(shares);
+        float tops[STRIDE / 8][2], means[STRIDE / 8][2];
+        RAP_TIMES (i, KEYS ? STRIDE / 4 : 0) {
+            tops[i / 2][i % 2] = __shfl_sync(0xffffffffU, own_top, i / 2 * 8 + 2 * t + i % 2);
+            means[i / 2][i % 2] = __shfl_sync(0xffffffffU, own_mean, i / 2 * 8 + 2 * t + i % 2);
+        }
         RAP_TIMES (i, STRIDE / 2) {
-            const int h = i / 2 % 2, token = from + i / 4 * 8 + 2 * t + i % 2;
+            const int h = i / 2 % 2;
             float &share = shares[i / 4][i % 4], &slope = slopes[i / 4][i % 4];
-            share = exp2f(fmaf(share, LOG2_E, KEYS ? -statistic(a.in[RAP_IN_TOTALS], token) : -top[h]));
-            slope = share * (slope - (KEYS ? statistic(a.in[RAP_IN_OUTCOME], token) : total[h]));
+            share = rap_power_of_2(fmaf(share, LOG2_E, KEYS ? -tops[i / 4][i % 2] : -top[h]));
+            slope = share * (slope - (KEYS ? means[i / 4][i % 2] : total[h]));
             if (FORWARD)
                 total[h] += share;
         }
@@ -157,7 +165,7 @@ template <rap_step_kind KIND> struct rap_attender {
     }
 
     /* Goes through the warp's own rows of a chunk, so that whole lines reach memory. */
-    __device__ __forceinline__ void finish(int sum, rap_chunk &room)
+    RAP_METHOD void finish(int sum, rap_chunk &room)
     {
         const int base = first % RAP_ATTEND_TOKENS, lane = 4 * g + t;
         RAP_TIMES (h, 2) {
@@ -178,11 +186,11 @@ template <rap_step_kind KIND> struct rap_attender {
         }
     }
 
-    __device__ __forceinline__ void fetch(rap_chunk *chunks, int from) const
+    RAP_METHOD void fetch(rap_chunk *chunks, int from) const
     {
         RAP_TIMES (i, RAP_ATTEND_TOKENS * RAP_ATTEND_PIECES / RAP_ATTEND_THREADS) {
-            const int index = i * RAP_ATTEND_THREADS + (int)threadIdx.x;
-            const int token = index / RAP_ATTEND_PIECES, p = index % RAP_ATTEND_PIECES;
+            const int token = i * RAP_ATTEND_THREADS / RAP_ATTEND_PIECES + (int)(threadIdx.x / RAP_ATTEND_PIECES);
+            const int p = (int)(threadIdx.x % RAP_ATTEND_PIECES);
             rap_fetch(chunks[0].at(token, p),
                       piece(a.in[KEYS ? RAP_IN_QUERIES : RAP_IN_KEYS], from + token, p));
             rap_fetch(chunks[1].at(token, p),

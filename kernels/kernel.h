@@ -13,12 +13,14 @@
 
 #ifdef __CUDACC__
 #define RAP_KERNEL static __device__ __forceinline__
+#define RAP_METHOD __device__ __forceinline__
 #define RAP_UNROLL _Pragma("unroll")
 #define RAP_VECTOR RAP_UNROLL
 #define RAP_ROLLED _Pragma("unroll 1")
 #define RAP_OVERLAP _Pragma("unroll 16") /* so that many loads are under way at once */
 #else
 #define RAP_KERNEL RAP_INLINE
+#define RAP_METHOD
 #define RAP_UNROLL _Pragma("GCC unroll 5")
 #define RAP_VECTOR _Pragma("omp simd")
 #define RAP_ROLLED

@@ -19,15 +19,16 @@ RAP_INLINE int rap_mask_bytes(int pixels, int channels)
 #ifdef RAP_GPU
 
 /* A byte is a span. Each plane of 64 channels holds the whole batch, with spans s and s + 4 side by
- * side, since one thread of cuda/tile.cu has both. */
+ * side, since one thread of kernels/hopper/share.h has both. */
 RAP_KERNEL unsigned rap_mask_byte(unsigned pixels, unsigned pixel, unsigned plane, unsigned span)
 {
     return (plane * pixels + pixel) * 8 + span % 4 * 2 + span / 4;
 }
 
 /* The even channels have the low four bits, so that pairs are tested together. */
-RAP_KERNEL unsigned rap_mask_bits(const rap_pairs &span)
+RAP_KERNEL unsigned rap_mask_bits(uint4 rounded)
 {
+    const rap_pairs span = rap_pairs_of(rounded);
     unsigned bits = 0;
     RAP_UNROLL
     for (int k = 0; k < RAP_SPAN / 2; k++)
@@ -56,7 +57,7 @@ RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
     float values[RAP_SPAN] = {0.0F};
     if (i * RAP_SPAN < a->in[0].c)
         rap_load(values, &a->in[0], rap_pixel(&a->in[0], n, y, x), i);
-    *rap_mask_at(&a->out[0], &a->in[0], n, y, x, i) = (uint8_t)rap_mask_bits(rap_narrow(values));
+    *rap_mask_at(&a->out[0], &a->in[0], n, y, x, i) = (uint8_t)rap_mask_bits(rap_bits_of(rap_narrow(values)));
 }
 
 RAP_KERNEL void rap_unmask(const rap_args *a, int n, int y, int x, int i)

@@ -30,14 +30,17 @@ typedef union {
 #endif
 } rap_staged;
 
-/* Whether a span can move in one piece. A GPU's wide accesses fault unless they are aligned. */
-RAP_KERNEL bool rap_span_whole(const void *address, rap_type type, int count)
+/* Whether span `i`, which is at `address`, can move in one piece. A GPU's wide accesses fault unless
+ * they are aligned. If a compiler knows the first test to hold, it drops all slow paths. */
+RAP_KERNEL bool rap_span_whole(const rap_view *view, const void *address, int i)
 {
+    const bool complete = view->c - i * RAP_SPAN >= RAP_SPAN;
 #ifdef RAP_GPU
-    return count >= RAP_SPAN && (uintptr_t)address % (type == RAP_U8 ? 8 : 16) == 0;
+    return ((view->c | view->pitch) % RAP_SPAN == 0 && (uintptr_t)view->data % 16 == 0) ||
+           (complete && (uintptr_t)address % (view->type == RAP_U8 ? 8 : 16) == 0);
 #else
-    (void)address, (void)type;
-    return count >= RAP_SPAN;
+    (void)address;
+    return complete;
 #endif
 }
 
@@ -70,6 +73,13 @@ RAP_KERNEL rap_pairs rap_narrow(const float *values)
     return span;
 }
 
+RAP_KERNEL rap_pairs rap_pairs_of(uint4 bits)
+{
+    rap_pairs span;
+    memcpy((void *)&span, &bits, sizeof span);
+    return span;
+}
+
 RAP_KERNEL uint4 rap_bits_of(const rap_pairs &span)
 {
     uint4 bits;
@@ -78,16 +88,27 @@ RAP_KERNEL uint4 rap_bits_of(const rap_pairs &span)
 }
 #endif
 
-/* `type` is a constant at each call, so that the loop compiles to one conversion. */
-RAP_KERNEL void rap_load_as(rap_type type, float *values, const void *data, int count)
+/* 2^23 + byte, less 2^23. A GPU converts integers at a quarter of the rate. */
+RAP_KERNEL float rap_from_byte(uint8_t byte)
 {
-    if (!rap_span_whole(data, type, count)) {
+    const uint32_t bits = 0x4b000000U | byte;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value - 8388608.0F;
+}
+
+/* `type` is a constant at each call, so that the loop compiles to one conversion. */
+RAP_KERNEL void rap_load_as(rap_type type, float *values, const rap_view *view, size_t pixel, int i)
+{
+    const void *data = (char *)view->data + (pixel + (unsigned)(i * RAP_SPAN)) * rap_type_size(type);
+    if (!rap_span_whole(view, data, i)) {
+        const int count = view->c - i * RAP_SPAN;
         RAP_EACH (k)
             values[k] = k < count ? rap_get(data, type, k) : 0.0F;
         return;
     }
     rap_staged staged;
-#ifdef __CUDACC__
+#ifdef RAP_GPU
     /* As read-only loads, which may pass the item's stores. No item reads what it has written. */
     if (type == RAP_U8)
         staged.narrow = __ldg((const uint2 *)data);
@@ -98,12 +119,14 @@ RAP_KERNEL void rap_load_as(rap_type type, float *values, const void *data, int 
 #endif
     RAP_EACH (k)
         values[k] = type == RAP_BF16 ? rap_from_bf16(staged.bf16[k])
-                                     : (type == RAP_U8 ? (float)staged.u8[k] : staged.f32[k]);
+                                     : (type == RAP_U8 ? rap_from_byte(staged.u8[k]) : staged.f32[k]);
 }
 
-RAP_KERNEL void rap_store_as(rap_type type, const float *values, void *data, int count)
+RAP_KERNEL void rap_store_as(rap_type type, const float *values, const rap_view *view, size_t pixel, int i)
 {
-    if (!rap_span_whole(data, type, count)) {
+    void *data = (char *)view->data + (pixel + (unsigned)(i * RAP_SPAN)) * rap_type_size(type);
+    if (!rap_span_whole(view, data, i)) {
+        const int count = view->c - i * RAP_SPAN;
         RAP_EACH (k)
             if (k < count)
                 rap_put(data, type, k, values[k]);
@@ -127,31 +150,23 @@ RAP_KERNEL void rap_store_as(rap_type type, const float *values, void *data, int
     rap_span_move(data, &staged, type);
 }
 
-/* At least the channels of span `i`. A compiler that knows the test to hold drops all slow paths. */
-RAP_KERNEL int rap_span_count(const rap_view *view, int i)
-{
-    return (view->c & (RAP_SPAN - 1)) == 0 ? RAP_SPAN : view->c - i * RAP_SPAN;
-}
-
 /* Reads span `i` of the pixel at index `pixel`. Values past the last channel are 0. */
 RAP_KERNEL void rap_load(float *values, const rap_view *view, size_t pixel, int i)
 {
-    const int first = i * RAP_SPAN, count = rap_span_count(view, i);
     if (view->type == RAP_BF16)
-        rap_load_as(RAP_BF16, values, (const uint16_t *)view->data + pixel + first, count);
+        rap_load_as(RAP_BF16, values, view, pixel, i);
     else if (view->type == RAP_U8)
-        rap_load_as(RAP_U8, values, (const uint8_t *)view->data + pixel + first, count);
+        rap_load_as(RAP_U8, values, view, pixel, i);
     else
-        rap_load_as(RAP_F32, values, (const float *)view->data + pixel + first, count);
+        rap_load_as(RAP_F32, values, view, pixel, i);
 }
 
 RAP_KERNEL void rap_store(const float *values, const rap_view *view, size_t pixel, int i)
 {
-    const int first = i * RAP_SPAN, count = rap_span_count(view, i);
     if (view->type == RAP_BF16)
-        rap_store_as(RAP_BF16, values, (uint16_t *)view->data + pixel + first, count);
+        rap_store_as(RAP_BF16, values, view, pixel, i);
     else if (view->type == RAP_U8)
-        rap_store_as(RAP_U8, values, (uint8_t *)view->data + pixel + first, count);
+        rap_store_as(RAP_U8, values, view, pixel, i);
     else
-        rap_store_as(RAP_F32, values, (float *)view->data + pixel + first, count);
+        rap_store_as(RAP_F32, values, view, pixel, i);
 }

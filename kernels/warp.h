@@ -18,6 +18,12 @@ RAP_KERNEL void rap_await_fetches()
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+RAP_KERNEL float rap_power_of_2(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /* Lanes 8m to 8m + 7 name the rows of matrix m. Word m gets rows 2t and 2t + 1 of its column g. */
 RAP_KERNEL uint4 rap_load_transposed(const uint4 *row)
 {

@@ -150,6 +150,7 @@ typedef struct {
     rap_args args;
     rap_filter filter;     /* convolutions only; its host memory is valid while preparing */
     rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
+    bool linked; /* it and the next step are one launch, which need not write what is between */
 } rap_step;
 
 RAP_INLINE bool rap_step_is_conv(rap_step_kind kind)
@@ -163,6 +164,10 @@ RAP_INLINE bool rap_conv_is_tiled(rap_type type, int groups, int inputs, int out
 {
     return type == RAP_BF16 && groups == 1 && inputs % 8 == 0 && outputs % 8 == 0;
 }
+
+/* X(the first one's outputs, the last one's) of three such convolutions that can be linked. */
+#define RAP_CHAINS(X) X(64, 64) X(64, 128) X(128, 128) X(128, 256)
+enum { RAP_DENSE_OUTPUTS = 128 }; /* of one that can be linked to a batch norm before it */
 
 /* Such a step takes dense operands only. */
 RAP_INLINE bool rap_step_needs_library(rap_step_kind kind)

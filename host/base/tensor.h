@@ -30,7 +30,8 @@ RAP_INLINE size_t rap_type_size(rap_type type)
 /* The index of a pixel's first channel. */
 RAP_INLINE size_t rap_pixel(const rap_view *view, int n, int y, int x)
 {
-    return (((size_t)n * view->h + y) * view->w + x) * view->pitch;
+    const size_t row = (unsigned)(n * view->h + y); /* unsigned products are cheaper on a GPU */
+    return (row * (unsigned)view->w + (unsigned)x) * (unsigned)view->pitch;
 }
 
 RAP_INLINE float rap_from_bf16(uint16_t half)

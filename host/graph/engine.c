@@ -111,7 +111,7 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
     bool ok = steps != NULL;
     for (rap_node *node = program->first; ok && node; node = node->next, step++) {
         *step =
-            (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter, .projection = node->projection};
+            (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter, .projection = node->projection, .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
         for (int i = 0; i < RAP_OUTPUTS; i++)
@@ -133,6 +133,8 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
         if (engine->backend->tiles)
             rap_extend_convs(graph);
         densify_operands(graph);
+        if (engine->backend->tiles && !getenv("DEV_NOLINK"))
+            rap_link_steps(graph);
         if (engine->backend->compact)
             rap_compact(graph);
     }

@@ -3,7 +3,7 @@
 #include "host/graph/ops.h"
 #include "host/graph/passes.h"
 
-static bool is_tiled(const rap_node *node)
+bool rap_is_tiled(const rap_node *node)
 {
     return node && rap_step_is_conv(node->op->kind) &&
            rap_conv_is_tiled(node->out[0]->type, node->filter.groups, node->in[RAP_IN_X]->c,
@@ -14,7 +14,7 @@ static bool is_single(const rap_node *node, int most_stride)
 {
     const rap_window *w = &node->params.window;
     const rap_window single = {.height = 1, .width = 1, .stride = w->stride};
-    return is_tiled(node) && w->stride <= most_stride && memcmp(w, &single, sizeof single) == 0;
+    return rap_is_tiled(node) && w->stride <= most_stride && memcmp(w, &single, sizeof single) == 0;
 }
 
 static const float *add_biases(rap_graph *graph, const float *a, const float *b, int count)
@@ -47,14 +47,6 @@ static void join_shortcut(rap_graph *graph, rap_node *node)
     rap_remove(graph, other);
 }
 
-static bool starts_on_span(const rap_tensor *tensor)
-{
-    bool aligned = rap_pitch(tensor) % 8 == 0;
-    for (; tensor; tensor = tensor->parent)
-        aligned = aligned && tensor->channel % 8 == 0;
-    return aligned;
-}
-
 /* The gradient of a batch norm, a ReLU and a convolution is scaled after its gate, and then joins
  * others. The scale passes through the gate into the weights. */
 static void join_gradient(rap_graph *graph, rap_node *node)
@@ -63,9 +55,9 @@ static void join_gradient(rap_graph *graph, rap_node *node)
     rap_node *conv = rap_sole_producer(node, RAP_IN_X);
     const rap_tensor *scale = node->in[RAP_IN_SCALE], *addend = node->in[RAP_IN_ADD];
     if (node->op->kind != RAP_STEP_POINTWISE || parts != (RAP_PART_AFFINE | RAP_PART_ADD) ||
-        node->params.factor != 1.0F || !scale || node->in[RAP_IN_SHIFT] || !is_tiled(conv) ||
+        node->params.factor != 1.0F || !scale || node->in[RAP_IN_SHIFT] || !rap_is_tiled(conv) ||
         !conv->filter.reversed || conv->filter.flat || conv->params.parts != RAP_PART_GATE ||
-        addend->storage == RAP_CONSTANT || !starts_on_span(addend) ||
+        addend->storage == RAP_CONSTANT || !rap_starts_on_span(addend) ||
         addend->type != RAP_BF16 || node->out[0]->type != RAP_BF16 ||
         rap_tensor_bytes(addend) != rap_tensor_bytes(conv->out[0]) ||
         rap_tensor_bytes(addend) != rap_tensor_bytes(node->out[0]))
@@ -83,7 +75,7 @@ static void use_mask(rap_graph *graph, rap_node *node)
     rap_node *producer = gate ? gate->producer : NULL;
     if (!producer || gate->type == RAP_U8)
         return;
-    const bool on_the_way = is_tiled(producer) || producer->op->kind == RAP_STEP_POINTWISE;
+    const bool on_the_way = rap_is_tiled(producer) || producer->op->kind == RAP_STEP_POINTWISE;
     if (!on_the_way)
         producer = rap_insert(graph, producer->next, rap_plain_op(RAP_STEP_MASK), gate, NULL);
     rap_tensor **mask = &producer->out[on_the_way];
@@ -97,7 +89,7 @@ void rap_extend_convs(rap_graph *graph)
     RAP_EACH_NODE (node, graph->program) {
         join_shortcut(graph, node);
         join_gradient(graph, node);
-        if (is_tiled(node) && rap_graph_ok(graph))
+        if (rap_is_tiled(node) && rap_graph_ok(graph))
             use_mask(graph, node);
     }
 }

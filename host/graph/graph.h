@@ -57,6 +57,7 @@ struct rap_node {
     rap_tensor *in[RAP_INPUTS], *out[RAP_OUTPUTS];
     rap_params params;
     rap_filter filter, projection;
+    bool linked; /* as in rap_step */
     rap_node *previous, *next;
 };
 
@@ -127,6 +128,15 @@ static inline int rap_pitch(const rap_tensor *tensor)
 static inline bool rap_is_dense(const rap_tensor *tensor)
 {
     return tensor->c == rap_pitch(tensor);
+}
+
+/* Whether each pixel starts a multiple of 8 channels into the memory. */
+static inline bool rap_starts_on_span(const rap_tensor *tensor)
+{
+    bool aligned = rap_pitch(tensor) % 8 == 0;
+    for (; tensor; tensor = tensor->parent)
+        aligned = aligned && tensor->channel % 8 == 0;
+    return aligned;
 }
 
 static inline size_t rap_tensor_bytes(const rap_tensor *tensor)

@@ -47,7 +47,7 @@ static size_t plan_program(const rap_program *program, rap_tensor **live, size_t
     size_t count = 0, end = base;
     int step = 0;
     RAP_EACH_NODE (node, program) {
-        step++;
+        step += !node->previous || !node->previous->linked;
         for (int i = 0; i < RAP_INPUTS; i++)
             touch(node->in[i], step, live, &count);
         for (int i = 0; i < RAP_OUTPUTS; i++)

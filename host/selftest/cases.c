@@ -76,8 +76,7 @@ static void conv_case(rap_graph *graph, const rap_case *self)
         graph, rap_add(graph, normalise(graph, convolve(graph, self, x)), state_like(graph, y))));
 }
 
-/* Two bottlenecks, the first with a shortcut. Their ReLUs follow biases of 4 or -4, so that rounding
- * cannot flip them. */
+/* Its biases are `offset` or its negative. A large one keeps rounding from flipping a ReLU. */
 static rap_tensor *layer(rap_graph *graph, rap_tensor *x, int outputs, rap_window window,
                          float offset)
 {
@@ -90,6 +89,7 @@ static rap_tensor *layer(rap_graph *graph, rap_tensor *x, int outputs, rap_windo
                     bias);
 }
 
+/* Two bottlenecks of `groups` channels, the first with a shortcut, and the start of a third. */
 static void residual_case(rap_graph *graph, const rap_case *self)
 {
     const rap_window single = rap_square_window(1, 1, 0);
@@ -98,11 +98,23 @@ static void residual_case(rap_graph *graph, const rap_case *self)
         const int stride = block ? 1 : self->window.stride;
         rap_tensor *shortcut =
             block ? y : layer(graph, y, self->outputs, rap_square_window(1, stride, 0), 1.0F);
-        y = rap_relu(graph, layer(graph, y, self->outputs / 3, single, 4.0F));
+        y = rap_relu(graph, layer(graph, y, self->groups, single, 4.0F));
         y = rap_relu(graph, layer(graph, y, y->c, rap_square_window(3, stride, 1), 4.0F));
-        y = rap_relu(graph, rap_add(graph, layer(graph, y, self->outputs, single, 4.0F), shortcut));
+        y = rap_relu(graph, rap_add(graph, layer(graph, y, self->outputs, single, 8.0F), shortcut));
     }
-    differentiate(graph, y, x);
+    differentiate(graph, layer(graph, y, self->groups * self->window.stride, single, 1.0F), x);
+}
+
+/* Weights of 1, 0 and -1 make the sums all but exact, so that devices pool the same ties. */
+static void pooled_stem_case(rap_graph *graph, const rap_case *self)
+{
+    const size_t count = (size_t)self->outputs * self->c * 16;
+    float *weights = rap_case_numbers(graph, count, 1.0F), *bias = rap_case_numbers(graph, self->outputs, 3.0F);
+    for (size_t i = 0; weights && i < count; i++)
+        weights[i] = rintf(weights[i]);
+    rap_tensor *x = activation(graph, self);
+    rap_tensor *y = rap_conv(graph, x, self->outputs, 1, self->window, weights, bias);
+    differentiate(graph, rap_max_pool_layer(graph, rap_relu(graph, y), rap_square_window(3, 2, 1)), x);
 }
 
 static void slice_case(rap_graph *graph, const rap_case *self)
@@ -280,14 +292,17 @@ const rap_case rap_cases[] = {
     {"depthwise conv, stride 2", conv_case, 8, 7, 42, 42, {5, 5, 2, 1, 2, 2, 2}, false, 42},
     {"conv 1x7, few channels", conv_case, 5, 9, 16, 72, {1, 7, 1, 0, 3, 0, 2}, false, 0},
     {"conv 5x3 stride 2", conv_case, 9, 8, 8, 16, {5, 3, 2, 1, 0, 2, 0}, false, 0},
-    {"residual blocks", residual_case, 5, 4, 72, 48, SQUARE(3, 1, 1), false, 0},
-    {"the same, stride 2", residual_case, 7, 6, 24, 144, SQUARE(3, 2, 1), false, 0},
+    {"residual blocks", residual_case, 5, 4, 72, 48, SQUARE(3, 1, 1), false, 24},
+    {"the same, chained", residual_case, 7, 6, 24, 128, SQUARE(3, 2, 1), false, 64},
+    {"the same, wider", residual_case, 2, 3, 8, 192, SQUARE(3, 2, 1), false, 128},
+    {"stem with its pool", pooled_stem_case, 8, 25, 16, 64, SQUARE(4, 1, 0), false, 0},
     {"activations", activation_case, 3, 4, 43, 0, {0}, false, 0},
     {"concatenation", concat_case, 3, 4, 20, 16, SQUARE(1, 1, 0), false, 0},
     {"average pool, resize", resample_case, 9, 8, 40, 0, SQUARE(3, 2, 1), false, 0},
     {"layer norm, attention", attention_case, 2, 5, 36, 0, {0}, false, 0},
     {"attention in heads", heads_case, 1, 70, 128, 19, {0}, false, 0},
-    {"dense layers", dense_case, 3, 5, 56, 16, SQUARE(3, 1, 1), false, 0},
+    {"dense layer", dense_case, 3, 5, 56, 16, SQUARE(3, 1, 1), false, 0},
+    {"the same, linked", dense_case, 6, 5, 96, 128, SQUARE(1, 1, 0), false, 0},
     {"max pool 2x2", max_pool_case, 7, 6, 16, 0, SQUARE(2, 2, 0), false, 0},
     {"channel slices", slice_case, 5, 6, 40, 16, SQUARE(3, 1, 1), false, 0},
     {"pointwise", pointwise_case, 5, 6, 75, 0, {0}, false, 0},

@@ -59,7 +59,7 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
 {
     (void)lanes;
     for (const rap_step *step = steps; step < steps + count; step++) {
-        const rap_conv_shape s = rap_conv_shape_of(step);
+        const rap_conv_shape s = rap_cuda_conv_of(step).shape;
         if (!rap_step_is_conv(step->kind) || !is_new(s))
             continue;
         printf("%s %s %dx%d/%d %dx%dx%dx%d->%d parts=%u", s.type == RAP_BF16 ? "bf16" : "fp32",

@@ -33,11 +33,11 @@ target_link_libraries(rap_cuda_headers INTERFACE rap_flags)
 
 rap_sources(cuda_sources cuda/*.c)
 add_library(rap_cuda_objects OBJECT ${cuda_sources} cuda/launch.cu)
-# The tiled convolution uses instructions that only sm_90a has, and runs nowhere else.
-add_library(rap_cuda_tile STATIC cuda/tile.cu)
-set_target_properties(rap_cuda_tile PROPERTIES CUDA_ARCHITECTURES 90a-real)
-target_link_libraries(rap_cuda_tile PRIVATE rap_cuda_headers)
-target_link_libraries(rap_cuda_objects PUBLIC rap_base rap_cuda_tile rap_cuda_headers
+# These kernels use instructions that only sm_90a has, and run nowhere else.
+add_library(rap_cuda_hopper STATIC cuda/hopper.cu)
+set_target_properties(rap_cuda_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
+target_link_libraries(rap_cuda_hopper PRIVATE rap_cuda_headers)
+target_link_libraries(rap_cuda_objects PUBLIC rap_base rap_cuda_hopper rap_cuda_headers
   ${CUDNN_LIBRARY} CUDA::cublasLt)
 # cuDNN loads its engines, and they NVRTC, by name. Unlike a RUNPATH, an RPATH serves those too.
 target_link_options(rap_cuda_objects INTERFACE LINKER:--disable-new-dtags)

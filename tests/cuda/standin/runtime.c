@@ -365,11 +365,7 @@ static void run_kernel(const void *data)
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
-    REQUIRE(gridDim.y * gridDim.z * blockDim.y * blockDim.z == 1);
-    if (sharedMem) {
-        standin_launch_tile(func, gridDim.x, blockDim.x, args[0], sharedMem, stream);
-        return cudaSuccess;
-    }
+    REQUIRE(gridDim.y * gridDim.z * blockDim.y * blockDim.z == 1 && sharedMem == 0);
     kernel_call call = {
         .blocks = gridDim.x, .threads = blockDim.x, .launch = *(rap_launch_args *)args[0]};
     memcpy((void *)&call.kernel, (const void *)&func, sizeof func);

@@ -40,14 +40,10 @@ void standin_run_grid(void (*thread)(const void *), const void *launch, unsigned
 
 extern uint3 standin_thread, standin_block, standin_grid;
 void standin_barrier(void);
-float standin_shuffle(float value, unsigned lane_mask);
+uint32_t standin_shuffle(uint32_t value, unsigned from_lane);
 
 /* Lets the others run until the word has changed. If all threads wait, the test ends. */
 void standin_await(const uint32_t *word);
-
-/* Queues a kernel that has dynamic shared memory, which only cuda/tile.cu does. */
-void standin_launch_tile(const void *kernel, unsigned blocks, unsigned threads, const void *args,
-                         size_t shared_bytes, cudaStream_t stream);
 
 #ifdef __cplusplus
 }

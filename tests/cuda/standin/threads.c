@@ -21,8 +21,8 @@ typedef struct {
     ucontext_t context;
     char *stack;
     fibre_state state;
-    unsigned thread, lane_mask;
-    float offered, received;
+    unsigned thread, from_lane;
+    uint32_t offered, received;
     const uint32_t *word;
     uint32_t seen;
 } fibre;
@@ -87,12 +87,12 @@ void standin_barrier(void)
     park(AT_BARRIER);
 }
 
-float standin_shuffle(float value, unsigned lane_mask)
+uint32_t standin_shuffle(uint32_t value, unsigned from_lane)
 {
     fibre *self = grid.current;
-    REQUIRE(lane_mask < WARP);
+    REQUIRE(from_lane < WARP);
     self->offered = value;
-    self->lane_mask = lane_mask;
+    self->from_lane = from_lane;
     park(AT_SHUFFLE);
     return self->received;
 }
@@ -115,7 +115,7 @@ static void release_warp(unsigned first)
         if (!is_at(t, AT_SHUFFLE))
             return;
     for (unsigned t = first; t < first + WARP; t++) {
-        grid.of_thread[t]->received = grid.of_thread[t ^ grid.of_thread[t]->lane_mask]->offered;
+        grid.of_thread[t]->received = grid.of_thread[first + grid.of_thread[t]->from_lane]->offered;
         grid.of_thread[t]->state = READY;
     }
 }

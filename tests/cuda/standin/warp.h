@@ -1,6 +1,7 @@
 /* A model of what kernels/warp.h wraps. A fetch arrives only when it is awaited. */
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "tests/cuda/standin/qualifiers.h"
@@ -27,20 +28,31 @@ auto exchange(const offering &mine)
     return [=](unsigned lane) -> const offering & { return lanes[first + lane].offers[turn]; };
 }
 
-void rap_fetch(uint4 *to, const void *from)
+/* Column k of row g + 8h of the A that the warp has offered. */
+template <class Offers> float held_a(const Offers &offer_of, unsigned h, unsigned k)
+{
+    return rap_from_bf16(offer_of(threadIdx.x % 32 / 4 * 4 + k % 8 / 2).a[k / 8 * 2 + h][k % 2]);
+}
+
+inline void rap_fetch(uint4 *to, const void *from)
 {
     memset(to, 0xff, sizeof *to);
     lanes[threadIdx.x].fetches.emplace_back(to, from);
 }
 
-void rap_await_fetches()
+inline void rap_await_fetches()
 {
     for (const auto &[to, from] : lanes[threadIdx.x].fetches)
         *to = *(const uint4 *)from;
     lanes[threadIdx.x].fetches.clear();
 }
 
-uint4 rap_load_transposed(const uint4 *row)
+inline float rap_power_of_2(float x)
+{
+    return exp2f(x);
+}
+
+inline uint4 rap_load_transposed(const uint4 *row)
 {
     const auto offer_of = exchange({row, {}, {}});
     const unsigned g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
@@ -50,17 +62,17 @@ uint4 rap_load_transposed(const uint4 *row)
     return __builtin_bit_cast(uint4, numbers);
 }
 
-void rap_multiply_add(float *d, uint4 a, unsigned b0, unsigned b1)
+inline void rap_multiply_add(float *d, uint4 a, unsigned b0, unsigned b1)
 {
     offering mine = {};
     memcpy(mine.a, &a, sizeof a);
     memcpy(mine.b[0], &b0, sizeof b0);
     memcpy(mine.b[1], &b1, sizeof b1);
     const auto offer_of = exchange(mine);
-    const unsigned g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+    const unsigned t = threadIdx.x % 4;
     for (unsigned i = 0; i < 4; i++)
         for (unsigned k = 0; k < 16; k++)
-            d[i] += rap_from_bf16(offer_of(4 * g + k % 8 / 2).a[k / 8 * 2 + i / 2][k % 2]) *
+            d[i] += held_a(offer_of, i / 2, k) *
                     rap_from_bf16(offer_of(4 * (2 * t + i % 2) + k % 8 / 2).b[k / 8][k % 2]);
 }
 

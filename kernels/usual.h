@@ -74,7 +74,7 @@ template <int VARIANT> RAP_INLINE rap_args rap_usual_args(rap_args args)
     return args;
 }
 
-static bool rap_view_is_usual(const rap_view &view, char letter)
+static inline bool rap_view_is_usual(const rap_view &view, char letter)
 {
     const rap_view usual = rap_usual_view(view, letter);
     return !view.data || (view.type == usual.type && view.c == usual.c &&

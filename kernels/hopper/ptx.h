@@ -1,5 +1,5 @@
-/* The instructions of sm_90a that cuda/tile.cu uses, as the PTX ISA defines them. Addresses in
- * shared memory are 32-bit numbers. tests/cuda/standin/hopper.cpp models each on the CPU. */
+/* The instructions of sm_90a that this folder uses, as the PTX ISA defines them. Addresses in
+ * shared memory are 32-bit numbers. tests/cuda/standin/hopper.h models each on the CPU. */
 #pragma once
 
 #include <cuda.h>
@@ -12,18 +12,14 @@ RAP_KERNEL unsigned rap_shared_base()
     return (unsigned)__cvta_generic_to_shared(memory);
 }
 
-RAP_KERNEL uint4 rap_shared_load(unsigned address)
+RAP_KERNEL void *rap_shared(unsigned address)
 {
-    uint4 v;
-    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-                 : "r"(address)
-                 : "memory");
-    return v;
+    return __cvta_shared_to_generic(address);
 }
 
-/* Orders this thread's accesses to shared memory before later ones by the copy engine. */
-RAP_KERNEL void rap_fence_copies()
+/* Orders this thread's accesses to shared memory before later ones by the copy engine or the tensor
+ * cores. */
+RAP_KERNEL void rap_fence_engines()
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -106,16 +102,10 @@ template <int UNFINISHED> RAP_KERNEL void rap_products_wait()
 }
 
 /* Keeps the compiler from moving a use of a sum across the calls above. */
-RAP_KERNEL void rap_pin(float &sum)
+template <int SUMS> RAP_KERNEL void rap_pin(float (&sums)[SUMS])
 {
-    asm volatile("" : "+f"(sum)::"memory");
-}
-
-/* Rows of 128 swizzled bytes, with 1,024 bytes from each eight to the next. Adding 1 to the
- * result moves on by 16 bytes. */
-RAP_KERNEL uint64_t rap_matrix(unsigned address)
-{
-    return (address & 0x3ffff) >> 4 | 1ULL << 16 | (1024ULL >> 4) << 32 | 1ULL << 62;
+    RAP_TIMES (i, SUMS)
+        asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 #define RAP_SUMS_4(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
@@ -125,11 +115,13 @@ RAP_KERNEL uint64_t rap_matrix(unsigned address)
     "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, %" #t "5, %" #t "6, %" #t "7, %" #t         \
     "8, %" #t "9, "
 #define RAP_THIRTY(a, b, c) RAP_TEN(a) RAP_TEN(b) RAP_TEN(c)
-#define RAP_PRODUCT(n, operands, ...)                                                              \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16 {" RAP_THIRTY(, 1, 2)   \
-                     operands ", 1, 1, 1, 0, 0;"                                                   \
-                 : __VA_ARGS__                                                                     \
-                 : "l"(a), "l"(b))
+#define RAP_PRODUCT(n) "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16 {" RAP_THIRTY(, 1, 2)
+#define RAP_PRODUCT_64 RAP_PRODUCT(64) "%30, %31}, "
+#define RAP_PRODUCT_128 RAP_PRODUCT(128) RAP_THIRTY(3, 4, 5) "%60, %61, %62, %63}, "
+#define RAP_PRODUCT_256                                                                            \
+    RAP_PRODUCT(256) RAP_THIRTY(3, 4, 5) RAP_THIRTY(6, 7, 8) RAP_THIRTY(9, 10, 11)                 \
+    "%120, %121, %122, %123, %124, %125, %126, %127}, "
+#define RAP_SUMS_64(i) RAP_SUMS_32(i), RAP_SUMS_32((i) + 32)
 
 /* A warp group adds A B' to its sums, for 64 rows at `a` and 2 x SUMS rows at `b`, of 16 bf16 each.
  * Lane l of warp w has in d[4j + 2h + e] the row 16w + 8h + l / 4 and the column 8j + 2(l % 4) + e.
@@ -137,13 +129,34 @@ RAP_KERNEL uint64_t rap_matrix(unsigned address)
 template <int SUMS> RAP_KERNEL void rap_multiply(float (&d)[SUMS], uint64_t a, uint64_t b)
 {
     if constexpr (SUMS == 32)
-        RAP_PRODUCT(64, "%30, %31}, %32, %33", RAP_SUMS_32(0));
+        asm volatile(RAP_PRODUCT_64 "%32, %33, 1, 1, 1, 0, 0;" : RAP_SUMS_32(0) : "l"(a), "l"(b));
     else if constexpr (SUMS == 64)
-        RAP_PRODUCT(128, RAP_THIRTY(3, 4, 5) "%60, %61, %62, %63}, %64, %65", RAP_SUMS_32(0),
-                    RAP_SUMS_32(32));
+        asm volatile(RAP_PRODUCT_128 "%64, %65, 1, 1, 1, 0, 0;" : RAP_SUMS_64(0) : "l"(a), "l"(b));
     else
-        RAP_PRODUCT(256,
-                    RAP_THIRTY(3, 4, 5) RAP_THIRTY(6, 7, 8) RAP_THIRTY(
-                        9, 10, 11) "%120, %121, %122, %123, %124, %125, %126, %127}, %128, %129",
-                    RAP_SUMS_32(0), RAP_SUMS_32(32), RAP_SUMS_32(64), RAP_SUMS_32(96));
+        asm volatile(RAP_PRODUCT_256 "%128, %129, 1, 1, 1, 0, 0;" : RAP_SUMS_64(0), RAP_SUMS_64(64) : "l"(a), "l"(b));
+}
+
+/* The same with each warp's 16 rows of A in registers, laid out as in kernels/warp.h. */
+template <int SUMS> RAP_KERNEL void rap_multiply(float (&d)[SUMS], uint4 a, uint64_t b)
+{
+#define RAP_FACTORS "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b)
+    if constexpr (SUMS == 32)
+        asm volatile(RAP_PRODUCT_64 "{%32, %33, %34, %35}, %36, 1, 1, 1, 0;" : RAP_SUMS_32(0) : RAP_FACTORS);
+    else if constexpr (SUMS == 64)
+        asm volatile(RAP_PRODUCT_128 "{%64, %65, %66, %67}, %68, 1, 1, 1, 0;" : RAP_SUMS_64(0) : RAP_FACTORS);
+    else
+        asm volatile(RAP_PRODUCT_256 "{%128, %129, %130, %131}, %132, 1, 1, 1, 0;" : RAP_SUMS_64(0), RAP_SUMS_64(64) : RAP_FACTORS);
+}
+
+/* Launches a kernel whose shared memory starts at rap_shared_base(). */
+template <class Args>
+static cudaError_t rap_start(void (*kernel)(Args), int blocks, int threads, int shared_bytes,
+                             const Args &args, cudaStream_t stream)
+{
+    void *arguments[] = {(void *)&args};
+    const cudaError_t status =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+    return status != cudaSuccess
+               ? status
+               : cudaLaunchKernel(kernel, dim3(blocks), dim3(threads), arguments, shared_bytes, stream);
 }
