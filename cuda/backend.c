@@ -1,4 +1,5 @@
 /* The CUDA module's entry point, and the GPU's memory. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,7 +35,9 @@ static void *allocate(rap_backend *backend, size_t size, rap_error *error)
         return NULL;
     block->next = cuda->blocks;
     cuda->blocks = block;
-    return rap_cuda_ok(cudaMemsetAsync(block->memory, 0, size, cuda->lanes->stream), doing, error) && finish(cuda, 1, error)
+    return rap_cuda_ok(cudaMemsetAsync(block->memory, 0, size, cuda->lanes->stream), doing,
+                       error) &&
+                   finish(cuda, 1, error)
                ? block->memory
                : NULL;
 }
@@ -116,6 +119,7 @@ static bool find_device(int index, struct cudaDeviceProp *properties, rap_error 
 
 static bool open_lane(rap_cuda *cuda, rap_cuda_lane *lane, rap_error *error)
 {
+    lane->images = INT_MAX;
     if (!select_device(cuda, error) ||
         !rap_cuda_ok(cudaStreamCreateWithFlags(&lane->stream, cudaStreamNonBlocking),
                      "create a stream", error))
@@ -163,22 +167,22 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
     if (!cuda)
         return NULL;
     cuda->index = index;
-    cuda->multiprocessors = getenv("DEV_SMS") ? atoi(getenv("DEV_SMS")) : properties.multiProcessorCount;
+    cuda->multiprocessors = properties.multiProcessorCount;
     cuda->lane = cuda->lanes;
     /* On an H100's 132 multiprocessors, a micro-batch is 50 images of 299 pixels. */
     cuda->base = (rap_backend){.ops = &ops,
-                               .batch_pixels = (size_t)properties.multiProcessorCount * (getenv("DEV_PIXELS") ? atoi(getenv("DEV_PIXELS")) : 42000),
-                               .lanes = getenv("DEV_LANES") ? atoi(getenv("DEV_LANES")) : 2,
+                               .batch_pixels = (size_t)properties.multiProcessorCount * 42000,
+                               .lanes = RAP_CUDA_LANES,
                                .tiles = properties.major == 9,
                                .channel_multiple = 8,
-                               .has_bf16 = true, .attends = true,
+                               .has_bf16 = true,
+                               .attends = true,
                                .needs_proof = true};
     size_t available = 0, total = 0;
     bool ok = true;
     for (int i = 0; ok && i < cuda->base.lanes; i++)
         ok = open_lane(cuda, &cuda->lanes[i], error);
-    if (!ok ||
-        !rap_cuda_ok(cudaMemGetInfo(&available, &total), "measure its memory", error)) {
+    if (!ok || !rap_cuda_ok(cudaMemGetInfo(&available, &total), "measure its memory", error)) {
         close_cuda(&cuda->base);
         return NULL;
     }

@@ -41,13 +41,12 @@ static bool try_route(rap_trial *trial, const rap_route *route, contest *c, rap_
         float microseconds = 0.0F;
         trial->conv.plan = library->load(trial->cuda, &shape, &offers[i], &cause);
         const bool passed = trial->conv.plan && rap_trial_run(trial, &microseconds, &cause);
-        const bool alive =
-            rap_cuda_ok(cudaStreamSynchronize(trial->cuda->lane->stream), "finish a candidate", error);
+        const bool alive = rap_cuda_ok(cudaStreamSynchronize(trial->cuda->lane->stream),
+                                       "finish a candidate", error);
         if (trial->conv.plan)
             library->unload(trial->conv.plan);
         if (!alive)
             return false;
-        if (getenv("DEV_TILED") && library == &rap_tiled_library) microseconds *= 0.1F;
         if (passed && (!c->route || microseconds < c->microseconds)) {
             c->route = route;
             c->offer = offers[i];

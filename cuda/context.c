@@ -14,8 +14,8 @@ bool rap_cuda_capture(rap_cuda *cuda, rap_cuda_work *enqueue, const void *subjec
                       cudaGraphExec_t *graph, rap_error *error)
 {
     const char *const doing = "capture a graph";
-    if (!rap_cuda_ok(cudaStreamBeginCapture(cuda->lane->stream, cudaStreamCaptureModeThreadLocal), doing,
-                     error))
+    if (!rap_cuda_ok(cudaStreamBeginCapture(cuda->lane->stream, cudaStreamCaptureModeThreadLocal),
+                     doing, error))
         return false;
     const bool enqueued = enqueue(cuda, subject, error);
     cudaGraph_t recording = NULL;

@@ -11,7 +11,7 @@
 
 #define RAP_CUDA_WORKSPACE ((size_t)256 << 20)
 
-enum { RAP_RUNS_AHEAD = 32, RAP_CUDA_LANES = 4 };
+enum { RAP_RUNS_AHEAD = 32, RAP_CUDA_LANES = 2 };
 
 typedef struct {
     cudaStream_t stream;
@@ -21,6 +21,7 @@ typedef struct {
     rap_cursor *cursor;
     cudaEvent_t finished[RAP_RUNS_AHEAD]; /* of the latest runs */
     size_t runs;
+    int images;     /* that matter, at the start of the micro-batch; INT_MAX between runs */
     bool ended_low; /* its latest kernel went through its tensors from the end to the start */
 } rap_cuda_lane;
 
@@ -37,6 +38,13 @@ typedef struct {
     struct rap_cuda_filter *filters;
     struct rap_cuda_choice *choices;
 } rap_cuda;
+
+/* How many of a micro-batch's `n` images our own kernels compute. An image's bits do not depend on
+ * that; in a library they might, so it gets all. */
+static inline int rap_cuda_images(const rap_cuda *cuda, int n)
+{
+    return (int)rap_min(cuda->lane->images, n);
+}
 
 bool rap_cuda_ok(cudaError_t status, const char *doing, rap_error *error);
 

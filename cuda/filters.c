@@ -50,8 +50,9 @@ static bool upload(rap_backend *backend, const rap_step *step, const rap_conv_sh
         rap_tiling_pack(shape, tiling, s.host[RAP_CONV_WEIGHTS], s.host[RAP_CONV_PROJECTION],
                         step->filter.bias, s.host[RAP_CONV_TILED]);
     for (int i = 0; ok && i < RAP_CONV_OPERANDS; i++)
-        ok = !s.host[i] || ((operands[i] = backend->ops->alloc(backend, s.sizes[i], error)) &&
-                            backend->ops->write(backend, operands[i], s.host[i], s.sizes[i], error));
+        ok =
+            !s.host[i] || ((operands[i] = backend->ops->alloc(backend, s.sizes[i], error)) &&
+                           backend->ops->write(backend, operands[i], s.host[i], s.sizes[i], error));
     rap_pool_free(&s.pool);
     return ok;
 }

@@ -33,7 +33,8 @@ static __global__ void __launch_bounds__(RAP_GROUP_THREADS, Stem::BLOCKS)
 template <class F> static int count_blocks(const rap_tiling &tiling, int multiprocessors)
 {
     const int phases = tiling.phase_count;
-    return rap_lesser(rap_count_tiles<F>(tiling), rap_greater(multiprocessors / phases, 1) * phases);
+    return rap_lesser(rap_count_tiles<F>(tiling),
+                      rap_greater(multiprocessors / phases, 1) * phases);
 }
 
 template <class F>
@@ -53,7 +54,8 @@ cudaError_t rap_launch_tiles(int form, const rap_tile_args *args, int multiproce
 }
 
 template <class Linked, class Args>
-static cudaError_t start_linked(const Args &args, const rap_tiling &tiling, int multiprocessors, cudaStream_t stream)
+static cudaError_t start_linked(const Args &args, const rap_tiling &tiling, int multiprocessors,
+                                cudaStream_t stream)
 {
     using form = typename Linked::form;
     static_assert(form::ROWS == RAP_LINKED_ROWS);
@@ -70,7 +72,8 @@ cudaError_t rap_launch_chain(const rap_chain_args *args, int multiprocessors, cu
 {
 #define START_IF(FIRST, LAST)                                                                      \
     if (args->first.ending.c == (FIRST) && args->last.c == (LAST))                                 \
-        return start_linked<rap_chain<FIRST, LAST>>(*args, args->first.tiling, multiprocessors, stream);
+        return start_linked<rap_chain<FIRST, LAST>>(*args, args->first.tiling, multiprocessors,    \
+                                                    stream);
     RAP_CHAINS(START_IF)
     return cudaErrorInvalidValue;
 }
@@ -80,7 +83,8 @@ template <class Stem>
 static cudaError_t start_stem(rap_stem_args args, int multiprocessors, cudaStream_t stream)
 {
     const int strips = rap_ceil_div(args.pooled.n * rap_stem_width(args), RAP_STRIP_PACE);
-    args.bands = rap_lesser(rap_greater(Stem::BLOCKS * multiprocessors / strips, 1), Stem::rows(args));
+    args.bands =
+        rap_lesser(rap_greater(Stem::BLOCKS * multiprocessors / strips, 1), Stem::rows(args));
     return rap_start(stem_kernel<Stem>, strips * args.bands, RAP_GROUP_THREADS, Stem::BYTES, args,
                      stream);
 }

@@ -16,9 +16,9 @@ typedef struct {
 
 typedef struct {
     rap_args args;
-    unsigned n;              /* the items */
+    unsigned n; /* the items */
     rap_divisor h, w, depth;
-    rap_cursor cursor;       /* for rap_cuda_set_cursor() */
+    rap_cursor cursor; /* for rap_cuda_set_cursor() */
 } rap_launch_args;
 
 cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream_t stream);

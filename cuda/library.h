@@ -23,12 +23,12 @@ typedef struct {
     } in, out;
     rap_window window;
     int groups;
-    int projected;     /* the addend's channels, with RAP_PART_PROJECT */
-    int joined_pitch;  /* its pitch, with RAP_PART_JOIN */
+    int projected;      /* the addend's channels, with RAP_PART_PROJECT */
+    int joined_pitch;   /* its pitch, with RAP_PART_JOIN */
     int from_registers; /* its input is handed on by a linked step */
     int input_pitch;    /* of what that step reads, if it is a batch norm */
-    int transposed[2]; /* a matrix product's operands; its second one takes the weights' place */
-    unsigned parts;    /* RAP_PART_AFFINE stands for the bias */
+    int transposed[2];  /* a matrix product's operands; its second one takes the weights' place */
+    unsigned parts;     /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;
 
 /* Views of memory with the shape of the output, the addend and a mask. */
@@ -36,7 +36,8 @@ rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data);
 rap_view rap_conv_addend_view(const rap_conv_shape *shape, void *data);
 rap_view rap_conv_mask_view(const rap_conv_shape *shape, void *data);
 
-/* The operands, dense and, but for masks, of the shape's type. Weights are as rap_filter_pack() writes them. */
+/* The operands, dense and, but for masks, of the shape's type. Weights are as rap_filter_pack()
+ * writes them. */
 enum {
     RAP_CONV_X,
     RAP_CONV_WEIGHTS,

@@ -27,10 +27,8 @@ static rap_tile_ending ending_of(const layer *l)
 
 static bool make_args(rap_cuda *cuda, const layer *l, rap_tile_args *args, rap_error *error)
 {
-    const bool ok =
-        rap_tiled_args(&l->conv.shape, &l->tiling, RAP_LINKED_ROWS, l->conv.operands, args, error);
-    args->backwards = rap_tiled_turn(cuda);
-    return ok;
+    return rap_tiled_args(cuda, &l->conv.shape, &l->tiling, RAP_LINKED_ROWS, l->conv.operands, args,
+                          error);
 }
 
 static bool launched(cudaError_t status, rap_error *error)
@@ -87,7 +85,9 @@ static bool prepare_dense(rap_cuda *cuda, const rap_step *steps, rap_cuda_task *
 
 static bool enqueue_stem(rap_cuda *cuda, const void *subject, rap_error *error)
 {
-    return launched(rap_launch_stem(subject, cuda->multiprocessors, cuda->lane->stream), error);
+    rap_stem_args args = *(const rap_stem_args *)subject;
+    args.cells.n = args.pooled.n = rap_cuda_images(cuda, args.cells.n);
+    return launched(rap_launch_stem(&args, cuda->multiprocessors, cuda->lane->stream), error);
 }
 
 static bool prepare_stem(rap_cuda *cuda, const rap_step *steps, rap_cuda_task *task,

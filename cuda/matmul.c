@@ -153,11 +153,11 @@ static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPE
     const bool add = p->parts & RAP_PART_ADD;
     const float alpha = 1.0F, beta = add ? 1.0F : 0.0F;
     return status_ok(set_bias(p, operands[RAP_CONV_BIAS]), error) &&
-           status_ok(cublasLtMatmul(cuda->lane->cublas, p->operation, &alpha, operands[RAP_CONV_WEIGHTS],
-                                    p->weights, operands[RAP_CONV_X], p->input, &beta,
-                                    operands[add ? RAP_CONV_ADD : RAP_CONV_Y], p->output,
-                                    operands[RAP_CONV_Y], p->output, &p->algorithm, cuda->lane->workspace,
-                                    RAP_CUDA_WORKSPACE, cuda->lane->stream),
+           status_ok(cublasLtMatmul(cuda->lane->cublas, p->operation, &alpha,
+                                    operands[RAP_CONV_WEIGHTS], p->weights, operands[RAP_CONV_X],
+                                    p->input, &beta, operands[add ? RAP_CONV_ADD : RAP_CONV_Y],
+                                    p->output, operands[RAP_CONV_Y], p->output, &p->algorithm,
+                                    cuda->lane->workspace, RAP_CUDA_WORKSPACE, cuda->lane->stream),
                      error);
 }
 

@@ -1,5 +1,7 @@
 #include "cuda/program.h"
 
+#include <limits.h>
+
 #include "cuda/choice.h"
 #include "cuda/filters.h"
 #include "cuda/launch.h"
@@ -10,6 +12,7 @@
 struct rap_cuda_program {
     bool has_run;
     cudaGraphExec_t graph;
+    int images; /* that the graph was captured for */
     struct rap_cuda_program *next;
     size_t count;
     rap_cuda_task *tasks;
@@ -18,10 +21,16 @@ struct rap_cuda_program {
 static bool enqueue_kernel(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     const rap_step *step = subject;
-    return rap_cuda_kernel(cuda, step->kind, &step->args, error);
+    rap_args args = step->args;
+    for (int i = 0; i < RAP_INPUTS + RAP_OUTPUTS; i++) {
+        rap_view *view = i < RAP_INPUTS ? &args.in[i] : &args.out[i - RAP_INPUTS];
+        view->n = view->lane_bytes ? rap_cuda_images(cuda, view->n) : view->n;
+    }
+    return rap_cuda_kernel(cuda, step->kind, &args, error);
 }
 
-static bool prepare_task(rap_cuda *cuda, const rap_step *step, rap_cuda_task *task, rap_error *error)
+static bool prepare_task(rap_cuda *cuda, const rap_step *step, rap_cuda_task *task,
+                         rap_error *error)
 {
     *task = (rap_cuda_task){enqueue_kernel, step};
     if (step->linked)
@@ -79,26 +88,34 @@ static bool enqueue(rap_cuda *cuda, struct rap_cuda_program *program, rap_error 
 {
     if (!program->has_run)
         return program->has_run = enqueue_steps(cuda, program, error);
+    if (program->graph && program->images != cuda->lane->images) {
+        cudaGraphExecDestroy(program->graph);
+        program->graph = NULL;
+    }
+    program->images = cuda->lane->images;
     return (program->graph ||
             rap_cuda_capture(cuda, enqueue_steps, program, &program->graph, error)) &&
-           rap_cuda_ok(cudaGraphLaunch(program->graph, cuda->lane->stream), "launch a graph", error);
+           rap_cuda_ok(cudaGraphLaunch(program->graph, cuda->lane->stream), "launch a graph",
+                       error);
 }
 
 /* The host stays a few runs ahead: the GPU never waits for it, yet progress and Ctrl-C are prompt.
  */
-bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, int last, rap_cursor cursor,
                   rap_error *error)
 {
     rap_cuda *cuda = (rap_cuda *)backend;
     bool ok = rap_cuda_ok(cudaSetDevice(cuda->index), "select the GPU", error);
     for (int i = 0; ok && i < lanes; i++) {
         rap_cuda_lane *lane = cuda->lane = &cuda->lanes[i];
+        lane->images = i + 1 == lanes ? last : INT_MAX;
         cudaEvent_t oldest = lane->finished[lane->runs++ % RAP_RUNS_AHEAD];
         ok = rap_cuda_ok(cudaEventSynchronize(oldest), "finish a run", error) &&
              rap_cuda_ok(rap_cuda_set_cursor(lane->cursor, cursor, lane->stream), "launch a kernel",
                          error) &&
              enqueue(cuda, (struct rap_cuda_program *)prepared + i, error) &&
              rap_cuda_ok(cudaEventRecord(oldest, lane->stream), "record an event", error);
+        lane->images = INT_MAX;
     }
     cuda->lane = cuda->lanes;
     return ok;

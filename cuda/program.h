@@ -5,6 +5,6 @@
 
 void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
                        rap_error *error);
-bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, int last, rap_cursor cursor,
                   rap_error *error);
 void rap_cuda_destroy_programs(rap_cuda *cuda);

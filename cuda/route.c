@@ -87,7 +87,9 @@ bool rap_route_applies(const rap_route *route, const rap_conv_shape *shape)
 bool rap_cuda_conv_enqueue(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     const rap_cuda_conv *conv = subject;
-    const rap_conv_shape *s = &conv->shape;
+    rap_conv_shape shape = conv->shape;
+    shape.n = rap_cuda_images(cuda, shape.n);
+    const rap_conv_shape *s = &shape;
     void *const *operands = conv->operands;
     const unsigned rest = s->parts & ~conv->route->parts;
     const rap_view y = rap_conv_output_view(s, operands[RAP_CONV_Y]);
@@ -113,7 +115,9 @@ bool rap_cuda_conv_enqueue(rap_cuda *cuda, const void *subject, rap_error *error
         {RAP_PART_UNMASK,
          RAP_STEP_UNMASK,
          {.in = {y, [RAP_IN_GATE] = rap_conv_mask_view(s, operands[RAP_CONV_GATE])}, .out = {y}}},
-        {RAP_PART_JOIN, RAP_STEP_POINTWISE, {.in = {y, addend}, .out = {y}, .params = {.parts = RAP_PART_ADD}}},
+        {RAP_PART_JOIN,
+         RAP_STEP_POINTWISE,
+         {.in = {y, addend}, .out = {y}, .params = {.parts = RAP_PART_ADD}}},
         {RAP_PART_MASK,
          RAP_STEP_MASK,
          {.in = {y}, .out = {rap_conv_mask_view(s, operands[RAP_CONV_MASK])}}},

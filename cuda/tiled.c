@@ -58,16 +58,16 @@ static bool map_walk(const rap_view *v, int depth, int rows, rap_offset first, r
         return false;
     const int width = v->w - (depth / v->c - 1);
     const cuuint64_t pixel = v->pitch * sizeof(uint16_t);
-    const CUresult status = encode(
-        map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 4, v->data,
-        (const cuuint64_t[]){depth, width, v->h, v->n},
-        (const cuuint64_t[]){pixel, pixel * v->w, pixel * v->w * v->h},
-        (const int[]){first.x, first.y},
-        (const int[]){first.x + (stops.x - 1) * pace.x - (width - 1),
-                      first.y + (stops.y - 1) * pace.y - (v->h - 1)},
-        RAP_TILE_DEPTH, rows, (const cuuint32_t[]){1, pace.x, pace.y, 1},
-        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    const CUresult status =
+        encode(map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, 4, v->data,
+               (const cuuint64_t[]){depth, width, v->h, v->n},
+               (const cuuint64_t[]){pixel, pixel * v->w, pixel * v->w * v->h},
+               (const int[]){first.x, first.y},
+               (const int[]){first.x + (stops.x - 1) * pace.x - (width - 1),
+                             first.y + (stops.y - 1) * pace.y - (v->h - 1)},
+               RAP_TILE_DEPTH, rows, (const cuuint32_t[]){1, pace.x, pace.y, 1},
+               CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+               CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return status == CUDA_SUCCESS ||
            rap_fail(error, RAP_SYSTEM, "CUDA cannot map a tensor (error %d)", (int)status);
 }
@@ -93,15 +93,27 @@ bool rap_tiled_addend(const rap_conv_shape *s, void *addend, int rows, rap_tile_
                     args->tiling.stops, &args->addend, error);
 }
 
-bool rap_tiled_args(const rap_conv_shape *s, const rap_tiling *t, int rows,
+bool rap_tiled_args(rap_cuda *cuda, const rap_conv_shape *s, const rap_tiling *t, int rows,
                     void *const operands[RAP_CONV_OPERANDS], rap_tile_args *args, rap_error *error)
 {
-    *args = (rap_tile_args){.tiling = *t,
+    /* Each layer starts where the one before ended, since that part is still in the cache. */
+    cuda->lane->ended_low = !cuda->lane->ended_low;
+    *args = (rap_tile_args){.backwards = cuda->lane->ended_low,
+                            .tiling = *t,
                             .ending = rap_tiled_ending(s, t, operands),
                             .add = s->parts & RAP_PART_ADD,
                             .join = s->parts & RAP_PART_JOIN};
-    const rap_view input = {operands[RAP_CONV_X], s->n, s->in.h, s->in.w, s->in.c, s->input_pitch ? s->input_pitch : s->in.c, s->type, 0};
-    return map_walk(&input, rap_tiling_depth(s), rows, t->first, t->pace, t->stops, &args->input, error) &&
+    args->tiling.n = rap_cuda_images(cuda, t->n);
+    const rap_view input = {operands[RAP_CONV_X],
+                            s->n,
+                            s->in.h,
+                            s->in.w,
+                            s->in.c,
+                            s->input_pitch ? s->input_pitch : s->in.c,
+                            s->type,
+                            0};
+    return map_walk(&input, rap_tiling_depth(s), rows, t->first, t->pace, t->stops, &args->input,
+                    error) &&
            (!(s->parts & RAP_PARTS_WITH_ADDEND) ||
             rap_tiled_addend(s, operands[RAP_CONV_ADD], rows, args, error));
 }
@@ -111,10 +123,9 @@ static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPE
 {
     const tiled_plan *p = plan;
     rap_tile_args args;
-    if (!rap_tiled_args(&p->shape, &p->tiling, forms[p->form].rows, operands, &args, error))
-        return false;
-    args.backwards = rap_tiled_turn(cuda);
-    return rap_cuda_ok(rap_launch_tiles(p->form, &args, cuda->multiprocessors, cuda->lane->stream),
+    return rap_tiled_args(cuda, &p->shape, &p->tiling, forms[p->form].rows, operands, &args,
+                          error) &&
+           rap_cuda_ok(rap_launch_tiles(p->form, &args, cuda->multiprocessors, cuda->lane->stream),
                        "launch a kernel", error);
 }
 

@@ -7,15 +7,9 @@ rap_tile_ending rap_tiled_ending(const rap_conv_shape *shape, const rap_tiling *
                                  void *const operands[RAP_CONV_OPERANDS]);
 
 /* For tiles of `rows` rows. */
-bool rap_tiled_args(const rap_conv_shape *shape, const rap_tiling *tiling, int rows,
+bool rap_tiled_args(rap_cuda *cuda, const rap_conv_shape *shape, const rap_tiling *tiling, int rows,
                     void *const operands[RAP_CONV_OPERANDS], rap_tile_args *args, rap_error *error);
 
 /* Maps the addend of a convolution with the same output pixels. */
 bool rap_tiled_addend(const rap_conv_shape *shape, void *addend, int rows, rap_tile_args *args,
                       rap_error *error);
-
-/* Each layer starts where the one before ended, since that part is still in the cache. */
-static inline bool rap_tiled_turn(rap_cuda *cuda)
-{
-    return cuda->lane->ended_low = !cuda->lane->ended_low;
-}

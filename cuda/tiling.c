@@ -67,7 +67,8 @@ static bool walk_backward(const rap_conv_shape *s, rap_tiling *t)
     for (int p = 0, taps = 0; ok && p < t->phase_count; taps += t->phases[p++].taps) {
         rap_tile_phase *phase = &t->phases[p];
         *phase = (rap_tile_phase){.at = {p / stride, p % stride}, .first_tap = taps};
-        for (int y = 0, r; (r = backward_tap(phase->at.y, w->top, stride, t->first.y + y)) >= 0; y++)
+        for (int y = 0, r; (r = backward_tap(phase->at.y, w->top, stride, t->first.y + y)) >= 0;
+             y++)
             for (int x = 0, q;
                  (q = backward_tap(phase->at.x, w->left, stride, t->first.x + x)) >= 0; x++)
                 ok = ok && (r >= w->height || q >= w->width || add_tap(t, phase, y, x));
@@ -84,7 +85,11 @@ bool rap_tiling_of(const rap_conv_shape *s, rap_tiling *t)
               !(s->parts & RAP_PART_GATE);
     for (size_t i = 0; i < RAP_COUNT(sides); i++)
         ok = ok && sides[i] >= 0 && sides[i] <= LARGEST_OFFSET;
-    *t = (rap_tiling){.n = s->n, .h = s->out.h, .w = s->out.w, .c = s->out.c, .from_registers = s->from_registers};
+    *t = (rap_tiling){.n = s->n,
+                      .h = s->out.h,
+                      .w = s->out.w,
+                      .c = s->out.c,
+                      .from_registers = s->from_registers};
     if (!ok || !(s->kind == RAP_STEP_CONV ? walk_forward(s, t) : walk_backward(s, t)))
         return false;
     t->padded_columns = (int)rap_round_up(t->columns, t->columns > 128 ? WIDEST_TILE : 64);

@@ -12,7 +12,8 @@ static size_t output_elements(const rap_conv_shape *shape)
     return (size_t)shape->out.h * shape->out.w * shape->out.c;
 }
 
-/* Sets the first images, and copies them over the others. */
+/* Sets the first two images, and copies them over the others. The second is the first negated, so
+ * that what a ReLU or a gate hides in one shows in the other. */
 static bool fill(rap_trial *t, int operand, size_t elements, rap_error *error)
 {
     const rap_conv_shape *shape = &t->conv.shape;
@@ -20,19 +21,21 @@ static bool fill(rap_trial *t, int operand, size_t elements, rap_error *error)
     void *values = rap_alloc(PATTERNS, bytes, error);
     const uint32_t key[2] = {(uint32_t)operand, 0};
     rap_random random = {{0}};
-    for (size_t i = 0; values && i < PATTERNS * elements; i++) {
+    for (size_t i = 0; values && i < elements; i++) {
         if (i % sizeof random == 0)
             random = rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)(i / sizeof random));
-        const float value = ((float)((const uint8_t *)&random)[i % sizeof random] - 127.5F) / 127.5F;
-        rap_put(values, shape->type, i, operand == RAP_CONV_GATE && value < 0.0F ? 0.0F : value);
+        const float value = (float)((const uint8_t *)&random)[i % sizeof random] / 127.5F - 1.0F;
+        const float least = operand == RAP_CONV_GATE ? 0.0F : -1.0F;
+        rap_put(values, shape->type, i, rap_clamp(value, least, 1.0F));
+        rap_put(values, shape->type, elements + i, rap_clamp(-value, least, 1.0F));
     }
     char *device = t->conv.operands[operand];
     bool ok = values && t->cuda->base.ops->write(&t->cuda->base, device, values,
                                                  rap_min(PATTERNS, shape->n) * bytes, error);
     for (size_t n = PATTERNS; ok && n < (size_t)shape->n; n *= 2)
         ok = rap_cuda_ok(cudaMemcpyAsync(device + n * bytes, device,
-                                         rap_min(n, shape->n - n) * bytes,
-                                         cudaMemcpyDeviceToDevice, t->cuda->lane->stream),
+                                         rap_min(n, shape->n - n) * bytes, cudaMemcpyDeviceToDevice,
+                                         t->cuda->lane->stream),
                          "copy", error);
     free(values);
     return ok;
@@ -107,8 +110,7 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
            rap_cuda_ok(cudaEventCreate(&t->events[1]), "create an event", error) &&
            fill(t, RAP_CONV_X, inputs, error) &&
            (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
-           (!(shape->parts & RAP_PARTS_WITH_ADDEND) ||
-            fill(t, RAP_CONV_ADD, addends, error)) &&
+           (!(shape->parts & RAP_PARTS_WITH_ADDEND) || fill(t, RAP_CONV_ADD, addends, error)) &&
            fill_gate(t, error);
 }
 
@@ -138,8 +140,8 @@ static bool measure_errors(rap_trial *t, rap_view got, void *expected, rap_error
 static bool poison(rap_trial *t, rap_view view, rap_error *error)
 {
     const size_t bytes = view.n * view_elements(view) * rap_type_size(view.type);
-    return rap_cuda_ok(cudaMemsetAsync(view.data, 0xff, bytes, t->cuda->lane->stream), "clear memory",
-                       error);
+    return rap_cuda_ok(cudaMemsetAsync(view.data, 0xff, bytes, t->cuda->lane->stream),
+                       "clear memory", error);
 }
 
 /* Rounding decides the sign near zero, so a mask is held to the candidate's own output. */

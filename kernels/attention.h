@@ -36,7 +36,8 @@ template <rap_step_kind KIND> struct rap_attender {
     RAP_METHOD uint4 *piece(const rap_view &v, int token, int index) const
     {
         const unsigned row = n * v.w + rap_lesser(token, v.w - 1);
-        return (uint4 *)v.data + (row * ((unsigned)v.c / RAP_SPAN) + head * RAP_ATTEND_PIECES + index);
+        return (uint4 *)v.data +
+               (row * ((unsigned)v.c / RAP_SPAN) + head * RAP_ATTEND_PIECES + index);
     }
     RAP_METHOD float &statistic(const rap_view &v, int token) const
     {
@@ -57,7 +58,8 @@ template <rap_step_kind KIND> struct rap_attender {
             const int token = first + 8 * h + g;
             top[h] = -INFINITY;
             RAP_TIMES (half, 2) {
-                own[0][h][half] = *piece(a.in[KEYS ? RAP_IN_KEYS : RAP_IN_QUERIES], token, 4 * half + t);
+                own[0][h][half] =
+                    *piece(a.in[KEYS ? RAP_IN_KEYS : RAP_IN_QUERIES], token, 4 * half + t);
                 if (!FORWARD)
                     own[1][h][half] =
                         *piece(a.in[KEYS ? RAP_IN_VALUES : RAP_IN_GRADIENT], token, 4 * half + t);
@@ -173,9 +175,10 @@ template <rap_step_kind KIND> struct rap_attender {
             if (FORWARD && a.out[1].data && t == 0 && first + 8 * h + g < a.out[1].w)
                 statistic(a.out[1], first + 8 * h + g) = top[h] + log2f(whole);
             RAP_TIMES (p, RAP_ATTEND_PIECES) {
-                const __nv_bfloat162 pair =
-                    __floats2bfloat162_rn(part * sums[sum][p][2 * h], part * sums[sum][p][2 * h + 1]);
-                memcpy((unsigned *)room.at(base + 8 * h + g, p) + t, (const void *)&pair, sizeof pair);
+                const __nv_bfloat162 pair = __floats2bfloat162_rn(part * sums[sum][p][2 * h],
+                                                                  part * sums[sum][p][2 * h + 1]);
+                memcpy((unsigned *)room.at(base + 8 * h + g, p) + t, (const void *)&pair,
+                       sizeof pair);
             }
         }
         __syncwarp();
@@ -189,7 +192,8 @@ template <rap_step_kind KIND> struct rap_attender {
     RAP_METHOD void fetch(rap_chunk *chunks, int from) const
     {
         RAP_TIMES (i, RAP_ATTEND_TOKENS * RAP_ATTEND_PIECES / RAP_ATTEND_THREADS) {
-            const int token = i * RAP_ATTEND_THREADS / RAP_ATTEND_PIECES + (int)(threadIdx.x / RAP_ATTEND_PIECES);
+            const int token =
+                i * RAP_ATTEND_THREADS / RAP_ATTEND_PIECES + (int)(threadIdx.x / RAP_ATTEND_PIECES);
             const int p = (int)(threadIdx.x % RAP_ATTEND_PIECES);
             rap_fetch(chunks[0].at(token, p),
                       piece(a.in[KEYS ? RAP_IN_QUERIES : RAP_IN_KEYS], from + token, p));
@@ -212,7 +216,8 @@ template <rap_step_kind KIND> RAP_KERNEL void rap_attend(const rap_args *a, int 
     using attender = rap_attender<KIND>;
     __shared__ rap_chunk chunks[2][2];
     const int lane = (int)(threadIdx.x % RAP_WARP), warp = (int)(threadIdx.x / RAP_WARP);
-    attender self = {*a, n, head, x * RAP_ATTEND_TOKENS + 16 * warp, lane / 4, lane % 4, {}, {}, {}, {}};
+    attender self = {*a, n,  head, x * RAP_ATTEND_TOKENS + 16 * warp, lane / 4, lane % 4, {},
+                     {}, {}, {}};
     const int count = a->in[attender::KEYS ? RAP_IN_QUERIES : RAP_IN_KEYS].w;
     const bool busy = self.first < a->out[0].w;
     self.fetch(chunks[0], 0);

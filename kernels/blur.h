@@ -23,7 +23,8 @@ typedef float rap_blur_line[RAP_BLUR_WIDTH + 2 * RAP_BLUR_MARGIN];
 RAP_KERNEL void rap_blur_tile(const rap_args *a, int size, rap_blur_line *tile, int n, int y, int x)
 {
     const rap_view *image = &a->in[0];
-    const float *taps = a->params.blur.taps, *source = rap_floats(image) + rap_pixel(image, n, 0, 0);
+    const float *taps = a->params.blur.taps,
+                *source = rap_floats(image) + rap_pixel(image, n, 0, 0);
     const int radius = size / 2, margin = 3 * radius, length = 3 * image->w, height = image->h;
     const int top = y * RAP_BLUR_ROWS, rows = rap_lesser(RAP_BLUR_ROWS, height - top);
     const int left = x * RAP_BLUR_WIDTH, width = rap_lesser(RAP_BLUR_WIDTH, length - left);

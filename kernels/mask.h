@@ -49,7 +49,8 @@ RAP_INLINE rap_extent rap_mask_extent(const rap_args *a)
 
 RAP_KERNEL uint8_t *rap_mask_at(const rap_view *mask, const rap_view *v, int n, int y, int x, int i)
 {
-    return (uint8_t *)mask->data + rap_mask_byte(v->n * v->h * v->w, (n * v->h + y) * v->w + x, i / 8, i % 8);
+    return (uint8_t *)mask->data +
+           rap_mask_byte(v->n * v->h * v->w, (n * v->h + y) * v->w + x, i / 8, i % 8);
 }
 
 RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
@@ -57,7 +58,8 @@ RAP_KERNEL void rap_mask(const rap_args *a, int n, int y, int x, int i)
     float values[RAP_SPAN] = {0.0F};
     if (i * RAP_SPAN < a->in[0].c)
         rap_load(values, &a->in[0], rap_pixel(&a->in[0], n, y, x), i);
-    *rap_mask_at(&a->out[0], &a->in[0], n, y, x, i) = (uint8_t)rap_mask_bits(rap_bits_of(rap_narrow(values)));
+    *rap_mask_at(&a->out[0], &a->in[0], n, y, x, i) =
+        (uint8_t)rap_mask_bits(rap_bits_of(rap_narrow(values)));
 }
 
 RAP_KERNEL void rap_unmask(const rap_args *a, int n, int y, int x, int i)

@@ -52,7 +52,8 @@ RAP_KERNEL void rap_pointwise(const rap_args *a, int n, int y, int x, int i)
     rap_store(values, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
 #ifdef RAP_GPU
     if (a->out[1].data)
-        *rap_mask_at(&a->out[1], &a->out[0], n, y, x, i) = (uint8_t)rap_mask_bits(rap_bits_of(rap_narrow(values)));
+        *rap_mask_at(&a->out[1], &a->out[0], n, y, x, i) =
+            (uint8_t)rap_mask_bits(rap_bits_of(rap_narrow(values)));
 #endif
 }
 

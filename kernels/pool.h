@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/span.h"
+#include "kernels/team.h"
 
 RAP_INLINE rap_extent rap_max_pool_extent(const rap_args *a)
 {
@@ -115,13 +116,13 @@ RAP_KERNEL void rap_mean_pool(const rap_args *a, int n, int y, int x, int i)
     float sum[RAP_SPAN], values[RAP_SPAN];
     RAP_EACH (k)
         sum[k] = 0.0F;
-    RAP_OVERLAP
-    for (int p = 0; p < pixels; p++) {
+    RAP_ROW_FOR (p, pixels) {
         rap_load(values, input, rap_pixel(input, n, 0, p), i);
         RAP_EACH (k)
             sum[k] += values[k];
     }
     RAP_EACH (k)
-        sum[k] /= (float)pixels;
-    rap_store(sum, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
+        sum[k] = rap_row_reduce(sum[k], false) / (float)pixels;
+    RAP_ROW_FOR (only, 1)
+        rap_store(sum, &a->out[0], rap_pixel(&a->out[0], n, y, x), i);
 }

@@ -30,8 +30,8 @@ typedef union {
 #endif
 } rap_staged;
 
-/* Whether span `i`, which is at `address`, can move in one piece. A GPU's wide accesses fault unless
- * they are aligned. If a compiler knows the first test to hold, it drops all slow paths. */
+/* Whether span `i`, which is at `address`, can move in one piece. A GPU's wide accesses fault
+ * unless they are aligned. If a compiler knows the first test to hold, it drops all slow paths. */
 RAP_KERNEL bool rap_span_whole(const rap_view *view, const void *address, int i)
 {
     const bool complete = view->c - i * RAP_SPAN >= RAP_SPAN;
@@ -100,7 +100,8 @@ RAP_KERNEL float rap_from_byte(uint8_t byte)
 /* `type` is a constant at each call, so that the loop compiles to one conversion. */
 RAP_KERNEL void rap_load_as(rap_type type, float *values, const rap_view *view, size_t pixel, int i)
 {
-    const void *data = (char *)view->data + (pixel + (unsigned)(i * RAP_SPAN)) * rap_type_size(type);
+    const void *data =
+        (char *)view->data + (pixel + (unsigned)(i * RAP_SPAN)) * rap_type_size(type);
     if (!rap_span_whole(view, data, i)) {
         const int count = view->c - i * RAP_SPAN;
         RAP_EACH (k)
@@ -118,11 +119,13 @@ RAP_KERNEL void rap_load_as(rap_type type, float *values, const rap_view *view, 
     rap_span_move(&staged, data, type);
 #endif
     RAP_EACH (k)
-        values[k] = type == RAP_BF16 ? rap_from_bf16(staged.bf16[k])
-                                     : (type == RAP_U8 ? rap_from_byte(staged.u8[k]) : staged.f32[k]);
+        values[k] = type == RAP_BF16
+                        ? rap_from_bf16(staged.bf16[k])
+                        : (type == RAP_U8 ? rap_from_byte(staged.u8[k]) : staged.f32[k]);
 }
 
-RAP_KERNEL void rap_store_as(rap_type type, const float *values, const rap_view *view, size_t pixel, int i)
+RAP_KERNEL void rap_store_as(rap_type type, const float *values, const rap_view *view, size_t pixel,
+                             int i)
 {
     void *data = (char *)view->data + (pixel + (unsigned)(i * RAP_SPAN)) * rap_type_size(type);
     if (!rap_span_whole(view, data, i)) {

@@ -62,6 +62,7 @@ RAP_KERNEL void rap_quantise(const rap_args *a, int n, int y, int x, int i)
 {
     const size_t index = rap_pixel(&a->out[0], n, y, x) + i;
     const float centre = rap_floats(&a->in[1])[index], radius = a->params.step.radius;
-    const float level = rap_clamp(rintf(rap_floats(&a->in[0])[index]), centre - radius, centre + radius);
+    const float level =
+        rap_clamp(rintf(rap_floats(&a->in[0])[index]), centre - radius, centre + radius);
     ((uint8_t *)a->out[0].data)[index] = (uint8_t)(level > 0.0F ? level : 0.0F);
 }

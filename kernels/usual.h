@@ -77,8 +77,9 @@ template <int VARIANT> RAP_INLINE rap_args rap_usual_args(rap_args args)
 static inline bool rap_view_is_usual(const rap_view &view, char letter)
 {
     const rap_view usual = rap_usual_view(view, letter);
-    return !view.data || (view.type == usual.type && view.c == usual.c &&
-                          view.pitch == usual.pitch && (letter < 'a' || (uintptr_t)view.data % 16 == 0));
+    return !view.data ||
+           (view.type == usual.type && view.c == usual.c && view.pitch == usual.pitch &&
+            (letter < 'a' || (uintptr_t)view.data % 16 == 0));
 }
 
 template <int VARIANT> static bool rap_args_are_usual(const rap_args &args)

@@ -7,10 +7,10 @@
 /* Starts to copy 16 bytes to shared memory. */
 RAP_KERNEL void rap_fetch(uint4 *to, const void *from)
 {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
-                     (unsigned)__cvta_generic_to_shared(to)),
-                 "l"(from)
-                 : "memory");
+    asm volatile(
+        "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(to)),
+        "l"(from)
+        : "memory");
 }
 
 RAP_KERNEL void rap_await_fetches()

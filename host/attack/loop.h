@@ -10,7 +10,8 @@ typedef struct {
     /* State, as fp32 images in levels. `point` is where gradients are taken. */
     rap_tensor *clean, *iterate, *point, *gradient, *subjects;
     /* Only bytes cross the bus: `load` spreads them to `clean` and `iterate`, and `save` brings the
-     * iterate back, within the budget, with a sum of each image that is finite only if it all is. */
+     * iterate back, within the budget, with a sum of each image that is finite only if it all is.
+     */
     rap_tensor *bytes, *sums;
     const rap_program *load, *save;
     /* `start` and `inner` are NULL without an offset. `outer` is indexed by the transform's coin.

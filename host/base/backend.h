@@ -22,8 +22,9 @@ typedef struct {
     /* Returns a program that lives until close(), and will run on at most `lanes` lanes. */
     void *(*prepare)(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
                      rap_error *error);
-    /* May return before the program has finished. */
-    bool (*run)(rap_backend *backend, void *program, int lanes, rap_cursor cursor,
+    /* May return before the program has finished. Of the last lane, only the first `last` images
+     * matter. */
+    bool (*run)(rap_backend *backend, void *program, int lanes, int last, rap_cursor cursor,
                 rap_error *error);
     void (*close)(rap_backend *backend);
 } rap_backend_ops;

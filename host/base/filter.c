@@ -38,7 +38,8 @@ static void pack_band(const rap_filter *f, size_t first, size_t last, rap_type t
             for (size_t o = first; o < last; o++)
                 rap_put(packed, type, start + o * per_output + i * per_input + tap * per_tap,
                         f->weights[(o * inputs + i) * taps + tap] *
-                            (f->scale ? f->scale[o] : 1.0F) * (f->input_scale ? f->input_scale[i] : 1.0F));
+                            (f->scale ? f->scale[o] : 1.0F) *
+                            (f->input_scale ? f->input_scale[i] : 1.0F));
 }
 
 void rap_filter_pack(const rap_filter *filter, rap_type type, void *packed)
@@ -58,6 +59,7 @@ uint64_t rap_filter_key(const rap_filter *filter)
         filter->reversed,           filter->scale != NULL};
     uint64_t key = rap_hash(RAP_HASH_START, recipe, sizeof recipe);
     key = rap_hash(key, filter->scale, filter->scale ? vector : 0);
-    key = rap_hash(key, filter->input_scale, filter->input_scale ? filter->inputs * sizeof(float) : 0);
+    key = rap_hash(key, filter->input_scale,
+                   filter->input_scale ? filter->inputs * sizeof(float) : 0);
     return rap_hash(key, filter->bias, filter->bias ? vector : 0);
 }

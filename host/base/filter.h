@@ -11,8 +11,8 @@ typedef struct {
     const float *bias;                  /* [outputs] is added after that, or NULL */
     int outputs, inputs, height, width; /* `inputs` in each of the groups */
     int groups;
-    bool flat;     /* it covers its whole input, which comes as one pixel */
-    bool reversed; /* flipped, with inputs and outputs exchanged */
+    bool flat;                /* it covers its whole input, which comes as one pixel */
+    bool reversed;            /* flipped, with inputs and outputs exchanged */
     const float *input_scale; /* [inputs] also multiplies the weights, or NULL */
 } rap_filter;
 

@@ -18,7 +18,7 @@
     X(SOFTMAX_BACKWARD, softmax_backward, WARP)                                                    \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
-    X(MEAN_POOL, mean_pool, THREAD)                                                                \
+    X(MEAN_POOL, mean_pool, WARP)                                                                  \
     X(PRESENT, present, THREAD)                                                                    \
     X(PRESENT_BACKWARD, present_backward, THREAD)                                                  \
     X(DRAW_PLACEMENT, draw_placement, THREAD)                                                      \
@@ -28,7 +28,7 @@
     X(ACCUMULATE, accumulate, THREAD)                                                              \
     X(BLUR, blur, TEAM)                                                                            \
     X(ABS_SUM, abs_sum, THREAD)                                                                    \
-    X(QUANTISE, quantise, THREAD) \
+    X(QUANTISE, quantise, THREAD)                                                                  \
     X(SIGN_STEP, sign_step, THREAD)
 
 #define RAP_STEP_KIND(NAME, name, runner) RAP_STEP_##NAME,
@@ -42,7 +42,7 @@ typedef enum {
     RAP_STEP_ATTEND,
     RAP_STEP_ATTEND_QUERIES,
     RAP_STEP_ATTEND_KEYS,
-    RAP_STEP_VIEW    /* only in a graph; no back end sees it */
+    RAP_STEP_VIEW /* only in a graph; no back end sees it */
 } rap_step_kind;
 
 /* The parts of a pointwise step, in the order they apply, and their input slots. */

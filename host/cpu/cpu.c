@@ -65,9 +65,10 @@ static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, in
     return status;
 }
 
-static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+static bool run(rap_backend *backend, void *prepared, int lanes, int last, rap_cursor cursor,
                 rap_error *error)
 {
+    (void)last;
     const rap_cpu *cpu = (const rap_cpu *)backend;
     const unsigned mode = get_float_mode();
     set_float_mode(mode | FLUSH_SUBNORMALS);

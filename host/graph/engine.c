@@ -110,8 +110,11 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
     rap_step *steps = rap_alloc(count, sizeof *steps, error), *step = steps;
     bool ok = steps != NULL;
     for (rap_node *node = program->first; ok && node; node = node->next, step++) {
-        *step =
-            (rap_step){.kind = node->op->kind, .args.params = node->params, .filter = node->filter, .projection = node->projection, .linked = node->linked};
+        *step = (rap_step){.kind = node->op->kind,
+                           .args.params = node->params,
+                           .filter = node->filter,
+                           .projection = node->projection,
+                           .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
         for (int i = 0; i < RAP_OUTPUTS; i++)
@@ -133,7 +136,7 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
         if (engine->backend->tiles)
             rap_extend_convs(graph);
         densify_operands(graph);
-        if (engine->backend->tiles && !getenv("DEV_NOLINK"))
+        if (engine->backend->tiles)
             rap_link_steps(graph);
         if (engine->backend->compact)
             rap_compact(graph);
@@ -191,7 +194,8 @@ bool rap_engine_run(rap_engine *engine, const rap_program *program, size_t count
                     rap_error *error)
 {
     const int lanes = (int)(rap_round_up(count, engine->batch) / engine->batch);
-    return engine->backend->ops->run(engine->backend, program->prepared, lanes, cursor, error);
+    return engine->backend->ops->run(engine->backend, program->prepared, lanes,
+                                     (int)count - (lanes - 1) * engine->batch, cursor, error);
 }
 
 void rap_engine_close(rap_engine *engine)

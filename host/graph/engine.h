@@ -39,7 +39,8 @@ bool rap_engine_write(rap_engine *engine, const rap_tensor *tensor, size_t count
 bool rap_engine_read(rap_engine *engine, const rap_tensor *tensor, size_t count, void *values,
                      rap_error *error);
 
-/* Enqueues a program for the first `count` images. The rest of a micro-batch runs on stale data. */
+/* Enqueues a program for the first `count` images. The rest of a micro-batch may run on stale data.
+ */
 bool rap_engine_run(rap_engine *engine, const rap_program *program, size_t count, rap_cursor cursor,
                     rap_error *error);
 

@@ -8,7 +8,8 @@
  * convolutions write and read one-bit masks in place of saved activations. */
 void rap_extend_convs(rap_graph *graph);
 
-/* Then, once convolutions have dense operands, links the steps that one kernel can take together. */
+/* Then, once convolutions have dense operands, links the steps that one kernel can take together.
+ */
 void rap_link_steps(rap_graph *graph);
 
 /* Whether the node, which may be NULL, is a convolution that these apply to. */

@@ -52,8 +52,8 @@ static bool starts_dense_layer(const rap_node *norm)
            is_conv(conv, 1, 0, 0) && !conv->in[RAP_IN_GATE] && conv->out[0]->c == RAP_DENSE_OUTPUTS;
 }
 
-static bool is_stem(const rap_node *conv, const rap_node *pool, int padding, const rap_tensor *cells,
-                    const rap_tensor *pooled)
+static bool is_stem(const rap_node *conv, const rap_node *pool, int padding,
+                    const rap_tensor *cells, const rap_tensor *pooled)
 {
     return is_conv(conv, 4, padding, 0) && !conv->params.parts && !conv->out[1] &&
            (conv->filter.bias != NULL) == (padding == 0) && has_window(pool, 3, 2, 1) &&

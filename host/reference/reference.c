@@ -109,10 +109,10 @@ static void matmul_pixel(const rap_args *args, int n, int y, int x)
     }
 }
 
-static bool run(rap_backend *backend, void *prepared, int lanes, rap_cursor cursor,
+static bool run(rap_backend *backend, void *prepared, int lanes, int last, rap_cursor cursor,
                 rap_error *error)
 {
-    (void)backend, (void)lanes, (void)error;
+    (void)backend, (void)lanes, (void)last, (void)error;
     const reference_program *program = prepared;
     for (const reference_step *s = program->steps; s < program->steps + program->count; s++) {
         const rap_args args = rap_lane_args(&s->step.args, 0, &cursor);

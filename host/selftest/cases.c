@@ -109,12 +109,14 @@ static void residual_case(rap_graph *graph, const rap_case *self)
 static void pooled_stem_case(rap_graph *graph, const rap_case *self)
 {
     const size_t count = (size_t)self->outputs * self->c * 16;
-    float *weights = rap_case_numbers(graph, count, 1.0F), *bias = rap_case_numbers(graph, self->outputs, 3.0F);
+    float *weights = rap_case_numbers(graph, count, 1.0F),
+          *bias = rap_case_numbers(graph, self->outputs, 3.0F);
     for (size_t i = 0; weights && i < count; i++)
         weights[i] = rintf(weights[i]);
     rap_tensor *x = activation(graph, self);
     rap_tensor *y = rap_conv(graph, x, self->outputs, 1, self->window, weights, bias);
-    differentiate(graph, rap_max_pool_layer(graph, rap_relu(graph, y), rap_square_window(3, 2, 1)), x);
+    differentiate(graph, rap_max_pool_layer(graph, rap_relu(graph, y), rap_square_window(3, 2, 1)),
+                  x);
 }
 
 static void slice_case(rap_graph *graph, const rap_case *self)
@@ -267,7 +269,8 @@ static void update_case(rap_graph *graph, const rap_case *self)
     rap_node *jitter = rap_launch(graph, RAP_STEP_JITTER, subjects(graph), image(graph, self));
     jitter->in[1] = centre;
     jitter->params.jitter.radius = 16.0F;
-    rap_node *bytes = rap_launch(graph, RAP_STEP_QUANTISE, image(graph, self), state(graph, RAP_U8, self->h, self->w, 3));
+    rap_node *bytes = rap_launch(graph, RAP_STEP_QUANTISE, image(graph, self),
+                                 state(graph, RAP_U8, self->h, self->w, 3));
     bytes->in[1] = centre;
     bytes->params.step.radius = 100.0F;
     for (int momentum = 0; momentum < 2; momentum++) {

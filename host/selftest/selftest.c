@@ -68,12 +68,12 @@ static float *read_image(pair *p, int side, const rap_tensor *t, size_t image, s
     return values;
 }
 
-static bool compare_run(pair *p, size_t images, double *worst, rap_error *error)
+static bool compare_run(pair *p, size_t first, size_t images, double *worst, rap_error *error)
 {
-    if (!run_side(p, 0, 0, images, error))
+    if (!run_side(p, 0, first, images, error))
         return false;
     for (size_t image = 0; image < images; image++) {
-        if (!run_side(p, 1, image, 1, error))
+        if (!run_side(p, 1, first + image, 1, error))
             return false;
         rap_tensor *a = next_state(p->engines[0].graph.tensors),
                    *b = next_state(p->engines[1].graph.tensors);
@@ -108,8 +108,9 @@ static bool check_case(const char *device, const rap_case *c, rap_precision prec
             error);
     }
     for (int run = 0; ok && run < 3; run++)
-        ok = compare_run(&p, run == 1 ? 1 : rap_min(IMAGES, rap_engine_capacity(&p.engines[0])),
-                         worst, error);
+        ok =
+            compare_run(&p, run, run == 1 ? 1 : rap_min(IMAGES, rap_engine_capacity(&p.engines[0])),
+                        worst, error);
     rap_engine_close(&p.engines[0]);
     rap_engine_close(&p.engines[1]);
     rap_pool_free(&p.pool);

@@ -1,13 +1,18 @@
-/* Our own bf16 kernels for sm_90. A convolution is a matrix product that is never written out. Its rows are
- * the stops of a walk over the input, its columns are output channels, and each step of the sum is
- * 64 channels of the pixel at one offset from the stop. */
+/* Our own bf16 kernels for sm_90. A convolution is a matrix product that is never written out. Its
+ * rows are the stops of a walk over the input, its columns are output channels, and each step of
+ * the sum is 64 channels of the pixel at one offset from the stop. */
 #pragma once
 
 #include <cuda.h>
 
 #include "host/base/step.h"
 
-enum { RAP_TILE_DEPTH = 64, RAP_TILE_MOST_TAPS = 64, RAP_TILE_MOST_PHASES = 4, RAP_LINKED_ROWS = 128 };
+enum {
+    RAP_TILE_DEPTH = 64,
+    RAP_TILE_MOST_TAPS = 64,
+    RAP_TILE_MOST_PHASES = 4,
+    RAP_LINKED_ROWS = 128
+};
 
 /* X(rows of a warp group, columns, whether both warp groups share a tile or take turns) */
 #define RAP_TILE_FORMS(X)                                                                          \
@@ -30,15 +35,15 @@ typedef struct {
 } rap_tile_phase;
 
 typedef struct {
-    int n, h, w, c;          /* of the output */
-    rap_offset stops;        /* down and across each image */
-    int columns;             /* c, or the channels of several pixels in a row if c is small */
-    int padded_columns;      /* of the weights and the bias */
-    rap_offset first, pace;  /* of the walk over the input */
-    rap_offset output_pace;  /* of the walk over the output and the addend */
-    int tap_steps;           /* for each tap */
-    int projection_steps;    /* for an addend that has weights */
-    int from_registers;      /* the input's channels come in the order of kernels/hopper/share.h */
+    int n, h, w, c;         /* of the output */
+    rap_offset stops;       /* down and across each image */
+    int columns;            /* c, or the channels of several pixels in a row if c is small */
+    int padded_columns;     /* of the weights and the bias */
+    rap_offset first, pace; /* of the walk over the input */
+    rap_offset output_pace; /* of the walk over the output and the addend */
+    int tap_steps;          /* for each tap */
+    int projection_steps;   /* for an addend that has weights */
+    int from_registers;     /* the input's channels come in the order of kernels/hopper/share.h */
     int phase_count;
     rap_tile_phase phases[RAP_TILE_MOST_PHASES];
     rap_offset taps[RAP_TILE_MOST_TAPS];

@@ -1,7 +1,7 @@
-/* Three convolutions of a bottleneck network, in either direction: a narrow one, the 1x1 that widens
- * it and adds the residual, and the next block's 1x1 that narrows it again. Each hands its result
- * on in registers, the wide one in chunks of 64 channels. So the first result never reaches memory,
- * and the wide one is not read back. */
+/* Three convolutions of a bottleneck network, in either direction: a narrow one, the 1x1 that
+ * widens it and adds the residual, and the next block's 1x1 that narrows it again. Each hands its
+ * result on in registers, the wide one in chunks of 64 channels. So the first result never reaches
+ * memory, and the wide one is not read back. */
 #pragma once
 
 #include "kernels/hopper/conv.h"
@@ -24,8 +24,8 @@ template <int FIRST, int LAST> struct rap_chain {
                 rap_copy_bytes(r.stage() + form::PIXEL_BYTES + step * SQUARE_BYTES,
                                a.wide.weights + (step * a.wide_columns + column) * RAP_TILE_DEPTH,
                                SQUARE_BYTES, r.full());
-            rap_copy_bytes(r.stage() + LAST_AT, a.last.weights + column * LAST, LAST * RAP_ROW_BYTES,
-                           r.full());
+            rap_copy_bytes(r.stage() + LAST_AT, a.last.weights + column * LAST,
+                           LAST * RAP_ROW_BYTES, r.full());
             rap_copy_bytes(r.stage() + BIAS_AT, a.wide.bias + column, BIAS_BYTES, r.full());
         }
     }
@@ -73,7 +73,8 @@ template <int FIRST, int LAST> struct rap_chain {
                              weights + (form::WEIGHT_BYTES / 16 + 2 * k));
             rap_products_end();
             wide.store(a.wide, column);
-            rap_products_wait<0>(); /* the stage's plain reads fed these products, so are over too */
+            rap_products_wait<0>(); /* the stage's plain reads fed these products, so are over too
+                                     */
             rap_arrive_as_warp(r.free());
             r.count++;
         } while ((column += CHUNK) < a.wide.c);
@@ -87,6 +88,8 @@ template <int FIRST, int LAST> struct rap_chain {
     {
         rap_run_ring<form>(
             a.first, [&](rap_ring<form> &r, rap_tile at) { fill(a, r, at); },
-            [&](rap_ring<form> &r, rap_tile at, unsigned, unsigned group) { empty(a, r, at, group); });
+            [&](rap_ring<form> &r, rap_tile at, unsigned, unsigned group) {
+                empty(a, r, at, group);
+            });
     }
 };

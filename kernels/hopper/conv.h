@@ -1,4 +1,5 @@
-/* One convolution. When the warp groups take turns, one writes its tile while the other multiplies. */
+/* One convolution. When the warp groups take turns, one writes its tile while the other multiplies.
+ */
 #pragma once
 
 #include "kernels/hopper/share.h"
@@ -12,13 +13,15 @@ RAP_KERNEL void rap_copy_addend(const rap_tile_args &a, const rap_ring<F> &r, ra
                     s.x * a.tiling.output_pace.x, channel, phase.y, phase.x, r.full());
 }
 
-template <class F> RAP_KERNEL void rap_fill_tile(const rap_tile_args &a, rap_ring<F> &r, rap_tile at)
+template <class F>
+RAP_KERNEL void rap_fill_tile(const rap_tile_args &a, rap_ring<F> &r, rap_tile at)
 {
     const rap_tiling &t = a.tiling;
     const rap_tile_phase &phase = t.phases[at.phase];
     const rap_stop s = rap_find_stop(t, at.row);
     const uint16_t *weights =
-        a.ending.weights + ((size_t)phase.first_step * t.padded_columns + at.column) * RAP_TILE_DEPTH;
+        a.ending.weights +
+        ((size_t)phase.first_step * t.padded_columns + at.column) * RAP_TILE_DEPTH;
     const auto start_step = [&] {
         r.claim(F::PIXEL_BYTES + F::WEIGHT_BYTES);
         rap_copy_bytes(r.stage() + F::PIXEL_BYTES, weights, F::WEIGHT_BYTES, r.full());

@@ -12,7 +12,8 @@ struct rap_dense_layer {
                                      unsigned stage, int column)
     {
         RAP_TIMES (span, 2) {
-            const int at = rap_lesser(column + 32 * span + input.first_column, a.input.c - RAP_SPAN);
+            const int at =
+                rap_lesser(column + 32 * span + input.first_column, a.input.c - RAP_SPAN);
             rap_staged scale, shift;
             rap_span_move(&scale, a.scale + at, RAP_F32);
             rap_span_move(&shift, a.shift + at, RAP_F32);
@@ -59,6 +60,8 @@ struct rap_dense_layer {
     {
         rap_run_ring<form>(
             a.conv, [&](rap_ring<form> &r, rap_tile at) { rap_fill_tile(a.conv, r, at); },
-            [&](rap_ring<form> &r, rap_tile at, unsigned, unsigned group) { empty(a, r, at, group); });
+            [&](rap_ring<form> &r, rap_tile at, unsigned, unsigned group) {
+                empty(a, r, at, group);
+            });
     }
 };

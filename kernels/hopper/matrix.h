@@ -1,5 +1,5 @@
-/* How the tensor cores are told where a matrix of 16 bf16 columns lies in shared memory. Adding 1 to
- * such a description moves it on by 16 bytes. */
+/* How the tensor cores are told where a matrix of 16 bf16 columns lies in shared memory. Adding 1
+ * to such a description moves it on by 16 bytes. */
 #pragma once
 
 #include "kernels/kernel.h"

@@ -67,11 +67,11 @@ RAP_KERNEL void rap_copy_bytes(unsigned to, const void *from, unsigned bytes, un
 RAP_KERNEL void rap_copy_pixels(unsigned to, const CUtensorMap *map, int n, int y, int x,
                                 int channel, uint16_t down, uint16_t across, unsigned barrier)
 {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(to),
-                 "l"(map), "r"(channel), "r"(x), "r"(y), "r"(n), "r"(barrier), "h"(across),
-                 "h"(down)
-                 : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(to),
+        "l"(map), "r"(channel), "r"(x), "r"(y), "r"(n), "r"(barrier), "h"(across), "h"(down)
+        : "memory");
 }
 
 /* A warp group gives registers up, or waits for those that others have given up. */
@@ -115,12 +115,14 @@ template <int SUMS> RAP_KERNEL void rap_pin(float (&sums)[SUMS])
     "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, %" #t "5, %" #t "6, %" #t "7, %" #t         \
     "8, %" #t "9, "
 #define RAP_THIRTY(a, b, c) RAP_TEN(a) RAP_TEN(b) RAP_TEN(c)
-#define RAP_PRODUCT(n) "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16 {" RAP_THIRTY(, 1, 2)
+#define RAP_PRODUCT(n)                                                                             \
+    "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16 {" RAP_THIRTY(, 1, 2)
 #define RAP_PRODUCT_64 RAP_PRODUCT(64) "%30, %31}, "
 #define RAP_PRODUCT_128 RAP_PRODUCT(128) RAP_THIRTY(3, 4, 5) "%60, %61, %62, %63}, "
 #define RAP_PRODUCT_256                                                                            \
-    RAP_PRODUCT(256) RAP_THIRTY(3, 4, 5) RAP_THIRTY(6, 7, 8) RAP_THIRTY(9, 10, 11)                 \
-    "%120, %121, %122, %123, %124, %125, %126, %127}, "
+    RAP_PRODUCT(256)                                                                               \
+    RAP_THIRTY(3, 4, 5) RAP_THIRTY(6, 7, 8)                                                        \
+        RAP_THIRTY(9, 10, 11) "%120, %121, %122, %123, %124, %125, %126, %127}, "
 #define RAP_SUMS_64(i) RAP_SUMS_32(i), RAP_SUMS_32((i) + 32)
 
 /* A warp group adds A B' to its sums, for 64 rows at `a` and 2 x SUMS rows at `b`, of 16 bf16 each.
@@ -133,7 +135,9 @@ template <int SUMS> RAP_KERNEL void rap_multiply(float (&d)[SUMS], uint64_t a, u
     else if constexpr (SUMS == 64)
         asm volatile(RAP_PRODUCT_128 "%64, %65, 1, 1, 1, 0, 0;" : RAP_SUMS_64(0) : "l"(a), "l"(b));
     else
-        asm volatile(RAP_PRODUCT_256 "%128, %129, 1, 1, 1, 0, 0;" : RAP_SUMS_64(0), RAP_SUMS_64(64) : "l"(a), "l"(b));
+        asm volatile(RAP_PRODUCT_256 "%128, %129, 1, 1, 1, 0, 0;"
+                     : RAP_SUMS_64(0), RAP_SUMS_64(64)
+                     : "l"(a), "l"(b));
 }
 
 /* The same with each warp's 16 rows of A in registers, laid out as in kernels/warp.h. */
@@ -141,11 +145,17 @@ template <int SUMS> RAP_KERNEL void rap_multiply(float (&d)[SUMS], uint4 a, uint
 {
 #define RAP_FACTORS "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b)
     if constexpr (SUMS == 32)
-        asm volatile(RAP_PRODUCT_64 "{%32, %33, %34, %35}, %36, 1, 1, 1, 0;" : RAP_SUMS_32(0) : RAP_FACTORS);
+        asm volatile(RAP_PRODUCT_64 "{%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
+                     : RAP_SUMS_32(0)
+                     : RAP_FACTORS);
     else if constexpr (SUMS == 64)
-        asm volatile(RAP_PRODUCT_128 "{%64, %65, %66, %67}, %68, 1, 1, 1, 0;" : RAP_SUMS_64(0) : RAP_FACTORS);
+        asm volatile(RAP_PRODUCT_128 "{%64, %65, %66, %67}, %68, 1, 1, 1, 0;"
+                     : RAP_SUMS_64(0)
+                     : RAP_FACTORS);
     else
-        asm volatile(RAP_PRODUCT_256 "{%128, %129, %130, %131}, %132, 1, 1, 1, 0;" : RAP_SUMS_64(0), RAP_SUMS_64(64) : RAP_FACTORS);
+        asm volatile(RAP_PRODUCT_256 "{%128, %129, %130, %131}, %132, 1, 1, 1, 0;"
+                     : RAP_SUMS_64(0), RAP_SUMS_64(64)
+                     : RAP_FACTORS);
 }
 
 /* Launches a kernel whose shared memory starts at rap_shared_base(). */
@@ -156,7 +166,7 @@ static cudaError_t rap_start(void (*kernel)(Args), int blocks, int threads, int 
     void *arguments[] = {(void *)&args};
     const cudaError_t status =
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
-    return status != cudaSuccess
-               ? status
-               : cudaLaunchKernel(kernel, dim3(blocks), dim3(threads), arguments, shared_bytes, stream);
+    return status != cudaSuccess ? status
+                                 : cudaLaunchKernel(kernel, dim3(blocks), dim3(threads), arguments,
+                                                    shared_bytes, stream);
 }

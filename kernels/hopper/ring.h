@@ -96,7 +96,8 @@ template <class F, class Visit> RAP_KERNEL void rap_each_tile(const rap_tile_arg
     }
 }
 
-/* Runs fill(ring, tile) on the one thread and empty(ring, tile, round, group) on the warp groups. */
+/* Runs fill(ring, tile) on the one thread and empty(ring, tile, round, group) on the warp groups.
+ */
 template <class F, class Fill, class Empty>
 RAP_KERNEL void rap_run_ring(const rap_tile_args &a, Fill fill, Empty empty)
 {

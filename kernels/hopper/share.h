@@ -47,7 +47,8 @@ template <int BANDS, int COLUMNS> struct rap_share {
     /* The warp group's rows follow the tile's first `skipped`. The output has `c` channels. */
     RAP_METHOD void locate(const rap_tiling &t, rap_tile at, unsigned skipped, int c)
     {
-        const unsigned lane = threadIdx.x % RAP_WARP, warp = threadIdx.x / RAP_WARP % RAP_GROUP_WARPS;
+        const unsigned lane = threadIdx.x % RAP_WARP,
+                       warp = threadIdx.x / RAP_WARP % RAP_GROUP_WARPS;
         first_row = (int)(skipped + 16 * warp + lane / 4);
         first_column = (int)(lane % 4 * RAP_SPAN);
         all_pixels = t.n * t.h * t.w;
@@ -179,7 +180,8 @@ template <int BANDS, int COLUMNS> struct rap_share {
         const bool odd = threadIdx.x & 4;
         const auto swap = [](unsigned word) { return __shfl_xor_sync(0xffffffffU, word, 4); };
         const auto pick = [](bool first, uint4 x, uint4 y) {
-            return uint4{first ? x.x : y.x, first ? x.y : y.y, first ? x.z : y.z, first ? x.w : y.w};
+            return uint4{first ? x.x : y.x, first ? x.y : y.y, first ? x.z : y.z,
+                         first ? x.w : y.w};
         };
         column += first_column + (odd ? 32 : 0);
         RAP_TIMES (line, LINES) {
@@ -187,7 +189,8 @@ template <int BANDS, int COLUMNS> struct rap_share {
             int left[2];
             RAP_TIMES (i, 2) {
                 const unsigned lane = (threadIdx.x & 27) + 4 * i;
-                to[i] = e.output + (size_t)__shfl_sync(0xffffffffU, pixels[line], lane) * e.c + column;
+                to[i] =
+                    e.output + (size_t)__shfl_sync(0xffffffffU, pixels[line], lane) * e.c + column;
                 left[i] = __shfl_sync(0xffffffffU, ends[line], lane) - column;
             }
             RAP_TIMES (plane, PLANES) {

@@ -8,8 +8,8 @@
 #include "kernels/span.h"
 
 enum {
-    RAP_STRIP = 128,      /* pixels in shared memory */
-    RAP_STRIP_PACE = 124, /* those whose taps and windows are all there */
+    RAP_STRIP = 128,                        /* pixels in shared memory */
+    RAP_STRIP_PACE = 124,                   /* those whose taps and windows are all there */
     RAP_STRIP_PLANE = (RAP_STRIP + 9) * 16, /* room for the taps, and off the last plane's banks */
     RAP_STEM_TAPS = 4,
     RAP_STEM_CELL = 16,
@@ -59,7 +59,8 @@ struct rap_stem_forward {
                 unsigned bits;
                 memcpy(&bits, (const void *)&pair, sizeof bits);
                 const int left = (int)(bits << 16 | 15), middle = (int)((bits & ~0xffffU) | 14);
-                const int right = (int)__shfl_sync(0xffffffffU, t == 0 ? next : left, (t + 1) % 4, 4);
+                const int right =
+                    (int)__shfl_sync(0xffffffffU, t == 0 ? next : left, (t + 1) % 4, 4);
                 keys[j][h] = larger(larger(left, middle), right - 2);
                 next = left;
             }
@@ -147,7 +148,8 @@ struct rap_stem_forward {
             pool_across(sums, keys);
             /* An odd row ends one window and starts the next. */
             RAP_TIMES (i, 2 * PAIRS)
-                best[i / 2][i % 2] = larger(best[i / 2][i % 2], keys[i / 2][i % 2] - (y % 2 ? 6 : 3));
+                best[i / 2][i % 2] =
+                    larger(best[i / 2][i % 2], keys[i / 2][i % 2] - (y % 2 ? 6 : 3));
             if (y >= 2 * top && (y % 2 || y + 1 == end))
                 write_row(y / 2);
             if (y % 2)
@@ -163,8 +165,9 @@ struct rap_stem_forward {
     static RAP_METHOD void run(const rap_stem_args &args, int strip, int top, int bottom)
     {
         const int lane = (int)(threadIdx.x % RAP_WARP), warp = (int)(threadIdx.x / RAP_WARP);
-        rap_stem_forward self = {args, strip * RAP_STRIP_PACE, rap_stem_channel(16 * warp + lane / 4),
-                                 lane % 4, rap_shared_base(), {}};
+        rap_stem_forward self = {
+            args,     strip * RAP_STRIP_PACE, rap_stem_channel(16 * warp + lane / 4),
+            lane % 4, rap_shared_base(),      {}};
         self.go_down(top, bottom);
     }
 };
@@ -199,7 +202,8 @@ struct rap_stem_backward {
     {
         const bool there = n < a.pooled.n && y >= 0 && y < a.pooled.h && x >= 0 && x < a.pooled.w;
         const size_t pixel = there ? rap_pixel(&a.positions, n, y, x) / RAP_STEM_CHANNELS : 0;
-        const uint4 *gradient = (const uint4 *)((const uint16_t *)a.pooled.data + pixel * a.pooled.pitch);
+        const uint4 *gradient =
+            (const uint4 *)((const uint16_t *)a.pooled.data + pixel * a.pooled.pitch);
         const uint2 positions = __ldg((const uint2 *)a.positions.data + pixel * SPANS + span);
         return {rap_pairs_of(__ldg(gradient + span)),
                 {there ? positions.x : ~0U, there ? positions.y : ~0U}};
@@ -209,25 +213,31 @@ struct rap_stem_backward {
     static RAP_METHOD void gather(rap_pairs &sum, const window &w, unsigned tap)
     {
         const unsigned wanted = 0x3f003f00 + 0x10001 * tap;
-        const auto widen = [](unsigned bytes, unsigned order) { return __byte_perm(bytes, 0x3f, order); };
+        const auto widen = [](unsigned bytes, unsigned order) {
+            return __byte_perm(bytes, 0x3f, order);
+        };
         const rap_pairs own = rap_pairs_of({wanted, wanted, wanted, wanted}),
-                        chosen = rap_pairs_of({widen(w.positions.x, 0x4140), widen(w.positions.x, 0x4342),
-                                               widen(w.positions.y, 0x4140), widen(w.positions.y, 0x4342)});
+                        chosen = rap_pairs_of(
+                            {widen(w.positions.x, 0x4140), widen(w.positions.x, 0x4342),
+                             widen(w.positions.y, 0x4140), widen(w.positions.y, 0x4342)});
         RAP_TIMES (k, RAP_SPAN / 2)
-            sum.pairs[k] = __hfma2(__heq2(chosen.pairs[k], own.pairs[k]), w.gradient.pairs[k], sum.pairs[k]);
+            sum.pairs[k] =
+                __hfma2(__heq2(chosen.pairs[k], own.pairs[k]), w.gradient.pairs[k], sum.pairs[k]);
     }
 
     /* Rows 2y - 1 and 2y. Pixels in the pool's padding were never chosen, so they get zeros. */
     static RAP_METHOD void unpool(const rap_stem_args &a, unsigned base, int start, int y)
     {
-        constexpr int SQUARES = RAP_STRIP / 2 * SPANS / RAP_GROUP_THREADS; /* in a row, for each thread */
+        constexpr int SQUARES =
+            RAP_STRIP / 2 * SPANS / RAP_GROUP_THREADS; /* in a row, for each thread */
         const int span = (int)(threadIdx.x % SPANS), first = (int)(threadIdx.x / SPANS) * SQUARES;
         const unsigned width = rap_stem_width(a) / 2;
         window windows[SQUARES + 1][2];
         RAP_TIMES (i, SQUARES + 1) {
             const unsigned column = start / 2 + first + i - 1;
             RAP_TIMES (up, 2)
-                windows[i][up] = fetch(a, (int)(column / width), y - up, (int)(column % width) - 1, span);
+                windows[i][up] =
+                    fetch(a, (int)(column / width), y - up, (int)(column % width) - 1, span);
         }
         __syncthreads(); /* the last rows have been multiplied */
         RAP_TIMES (i, 4 * SQUARES) {
@@ -251,7 +261,8 @@ struct rap_stem_backward {
         RAP_TIMES (j, RAP_STRIP / 8) {
             RAP_TIMES (e, 2)
                 if (8 * j + 2 * t < RAP_STRIP_PACE && row < end && x + e < a.cells.w)
-                    pairs[(size_t)(unsigned)(row + x) * (RAP_STEM_CELL / 2) + e * RAP_STEM_CELL / 2] =
+                    pairs[(size_t)(unsigned)(row + x) * (RAP_STEM_CELL / 2) +
+                          e * RAP_STEM_CELL / 2] =
                         __floats2bfloat162_rn(sums[4 * j + e], sums[4 * j + 2 + e]);
             x += 8;
             row += x >= width ? image : 0;

@@ -65,8 +65,9 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
         printf("%s %s %dx%d/%d %dx%dx%dx%d->%d parts=%u", s.type == RAP_BF16 ? "bf16" : "fp32",
                s.kind == RAP_STEP_CONV ? "conv" : "back", s.window.height, s.window.width,
                s.window.stride, s.n, s.in.h, s.in.w, s.in.c, s.out.c, s.parts);
-        const bool ok = plan_route(&rap_routes[0], &s, error) &&
-                        (!rap_route_applies(&rap_routes[1], &s) || plan_route(&rap_routes[1], &s, error));
+        const bool ok =
+            plan_route(&rap_routes[0], &s, error) &&
+            (!rap_route_applies(&rap_routes[1], &s) || plan_route(&rap_routes[1], &s, error));
         putchar('\n');
         fflush(stdout);
         if (!ok)

@@ -33,6 +33,8 @@ def test_every_case_and_whole_attacks_match_the_reference_under_sanitizers(gpu):
     environment = gpu | {
         "RAP_CUDA_MODULE": BUILD / "tests" / "librap-cuda-sanitized.so",
         "STANDIN_MEMORY": 4_000_000,
+        "STANDIN_MAJOR": 9,
+        "STANDIN_FAVOUR": "tiled",
     }
     done = subprocess.run(
         [BUILD / "tests" / "rap-sanitized", "selftest", "--device", "cuda"],
@@ -43,6 +45,22 @@ def test_every_case_and_whole_attacks_match_the_reference_under_sanitizers(gpu):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "ok    mtdi+rap-ls" in done.stdout
+    # A form that computed something else would be dropped, and another would take its place.
+    tiled = [line for report in reports(gpu) for line in report if line.startswith("tiled ")]
+    assert {line[:7] for line in tiled} == {f"tiled {form}" for form in range(6)}
+    assert not [line for line in tiled if "dropped" in line]
+
+
+def test_tiled_kernels_give_an_image_the_same_bytes_wherever_it_is(scene, gpu):
+    """Blocks go round their ring many times here, and the last micro-batch is short."""
+    hopper = gpu | {"STANDIN_MAJOR": 9, "STANDIN_FAVOUR": "tiled", "STANDIN_MEMORY": 3_000_000}
+    results = []
+    for batch in (7, 2):
+        output = scene.folder / str(batch)
+        options = ("--device", "cuda", "--limit", 7, "--batch", batch)
+        rap(*scene.attack(*options, output=output, method="mi", iterations=2), env=hopper)
+        results.append(read(output, "adversarial"))
+    assert np.array_equal(*results)
 
 
 @pytest.mark.parametrize("route", ["plain", "fused", "matmul"])

@@ -49,6 +49,7 @@ def main() -> None:
     parser.add_argument("--peers", default="eager,tuned", help="variants of peer.py")
     parser.add_argument("--batches", default="1,2,4,8", help="that PyTorch may choose from")
     parser.add_argument("--single", action="store_true", help="both attack one image")
+    parser.add_argument("--diversity", default="0.7", help="DI's chance; 0 leaves one size to tune")
     parser.add_argument("--scoring", action="store_true", help="images/s as a victim, in fp32")
     a = parser.parse_args()
 
@@ -74,6 +75,8 @@ def main() -> None:
         a.precision,
         *shared,
     ]
+    bench += ["--set", f"di.probability={a.diversity}"]
+    shared += ["--diversity", a.diversity]
     peers: dict[str, Peer] = {}
     for _ in range(a.rounds):
         ours = json.loads(subprocess.check_output(bench + (["--limit", "1"] if a.single else [])))

@@ -97,7 +97,7 @@ def gradient(
     return torch.autograd.grad(objective, x)[0]
 
 
-def attack(network: Network, clean: Tensor, iterations: int) -> int:
+def attack(network: Network, clean: Tensor, iterations: int, diversity: float) -> int:
     """Returns the number of gradients."""
     targets = torch.ones(len(clean), dtype=torch.long, device=clean.device)
     taps = torch.exp(-(torch.linspace(-3, 3, 5, device=clean.device) ** 2) / 2)
@@ -115,7 +115,7 @@ def attack(network: Network, clean: Tensor, iterations: int) -> int:
                 ).clamp_(near, far)
             count += INNER_STEPS
         g = functional.conv2d(
-            gradient(network, point, targets, outer=True, diverse=coin(0, k, 0, 0.7)),
+            gradient(network, point, targets, outer=True, diverse=coin(0, k, 0, diversity)),
             blur,
             padding=2,
             groups=3,
@@ -139,10 +139,12 @@ def main() -> None:
     parser.add_argument(
         "--batches", required=True, help="sizes to try; the fastest runs the attack"
     )
+    parser.add_argument("--diversity", type=float, default=0.7)
     parser.add_argument("--scoring", action="store_true", help="time forward passes instead")
     a = parser.parse_args()
 
     torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = not a.scoring  # a victim is in true fp32
     if not torch.cuda.is_available():
         a.device = "cpu"  # tools/gpu-check rehearses without a GPU
     network = prepare(a.surrogate, a.variant, a.precision, a.device)
@@ -165,16 +167,17 @@ def main() -> None:
         return min(times) / count
 
     batch = min(map(int, a.batches.split(",")), key=seconds_per_image)
-    seconds_per_image(batch, diverse=True)
+    if a.diversity and not a.scoring:
+        seconds_per_image(batch, diverse=True)
     clean = images(batch)
     if a.device == "cuda" and not a.scoring:
-        attack(network, clean, 1)
+        attack(network, clean, 1, a.diversity)
     for _ in sys.stdin:
         began = time.perf_counter()
         count = (
             sum(len(network(clean).cpu()) for _ in range(4))
             if a.scoring
-            else attack(network, clean, a.iterations)
+            else attack(network, clean, a.iterations, a.diversity)
         )
         rate = count / (time.perf_counter() - began)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6

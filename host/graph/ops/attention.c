@@ -45,7 +45,7 @@ rap_tensor *rap_attention(rap_graph *graph, rap_tensor *queries, rap_tensor *key
 {
     static const rap_op op = {
         .kind = RAP_STEP_ATTEND, .dense = true, .backward = attention_backward};
-    if (graph->backend->attends && queries->type == RAP_BF16 &&
+    if (queries->type == RAP_BF16 && graph->backend->attends &&
         queries->c == heads * RAP_HEAD_SIZE) {
         rap_node *node = rap_emit(graph, &op, queries, rap_scratch_like(graph, queries));
         node->in[RAP_IN_KEYS] = keys;

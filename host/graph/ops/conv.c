@@ -72,8 +72,8 @@ rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, int groups, r
     if (x->c % groups || outputs % groups)
         rap_graph_fail(graph, "%d and %d channels do not divide into %d groups", x->c, outputs,
                        groups);
-    rap_filter filter = {weights,       NULL,         bias,   outputs, x->c / groups,
-                         window.height, window.width, groups, false,   false, NULL};
+    rap_filter filter = {weights,      NULL,   bias,  outputs, x->c / groups, window.height,
+                         window.width, groups, false, false,   NULL};
     const rap_window whole = {.height = x->h, .width = x->w, .stride = window.stride};
     if (groups == 1 && x->h * x->w > 1 && memcmp(&window, &whole, sizeof whole) == 0) {
         filter.flat = true;

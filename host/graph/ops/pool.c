@@ -24,8 +24,8 @@ static void drop_gate(rap_graph *graph, rap_node *node)
     gated->params.parts &= ~RAP_PART_GATE;
     gated->in[RAP_IN_GATE] = NULL;
     rap_tensor *x = gated->in[RAP_IN_X];
-    if (gated->op->kind == RAP_STEP_POINTWISE && !gated->params.parts && x->type == node->in[0]->type &&
-        rap_tensor_bytes(x) == rap_tensor_bytes(node->in[0])) {
+    if (gated->op->kind == RAP_STEP_POINTWISE && !gated->params.parts &&
+        x->type == node->in[0]->type && rap_tensor_bytes(x) == rap_tensor_bytes(node->in[0])) {
         node->in[0] = x;
         rap_remove(graph, gated);
     }
@@ -34,8 +34,7 @@ static void drop_gate(rap_graph *graph, rap_node *node)
 static void max_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
     static const rap_op op = {.kind = RAP_STEP_MAX_POOL_BACKWARD, .fuse = drop_gate};
-    rap_node *back = rap_emit(graph, &op, gradient,
-                                rap_scratch_like(graph, node->in[0]));
+    rap_node *back = rap_emit(graph, &op, gradient, rap_scratch_like(graph, node->in[0]));
     back->in[1] = node->out[1];
     back->params.window = node->params.window;
     rap_contribute(graph, node->in[0], back->out[0]);

@@ -1,12 +1,13 @@
-/* A model of what kernels/hopper/ptx.h wraps. A product is computed only when a thread waits for it,
- * so a stage that is freed too early shows. */
+/* A model of what kernels/hopper/ptx.h wraps. A product is computed only when a thread waits for
+ * it, so a stage that is freed too early shows. */
 #pragma once
 
 #include <cuda.h>
 
 #include "tests/cuda/standin/warp.h"
 
-namespace {
+namespace
+{
 
 struct barrier_state {
     uint32_t phase;
@@ -119,8 +120,8 @@ void rap_copy_pixels(unsigned to, const CUtensorMap *opaque, int n, int y, int x
             }
             REQUIRE(!inside || standin_on_device(from, 16));
             const uint4 zeros = {};
-            memcpy(swizzled_piece(to + 128 * row + 16 * piece), inside ? from : (const char *)&zeros,
-                   16);
+            memcpy(swizzled_piece(to + 128 * row + 16 * piece),
+                   inside ? from : (const char *)&zeros, 16);
         }
         if ((x += m.paces[0]) <= last_x)
             continue;
@@ -156,7 +157,8 @@ void rap_products_end()
 
 /* A descriptor has the start, the bytes from one piece of a row to the next and those from each
  * eight rows to the next, in units of 16, and the swizzle in its top bits. */
-__attribute__((no_sanitize("address", "undefined"))) void read_row(uint64_t matrix, unsigned row, float *values)
+__attribute__((no_sanitize("address", "undefined"))) void read_row(uint64_t matrix, unsigned row,
+                                                                   float *values)
 {
     const bool swizzled = matrix >> 62 == 1;
     const auto field = [=](int at) { return (unsigned)(matrix >> at & 0x3fff) * 16; };

@@ -22,7 +22,8 @@
 #define __ldg(address) (*(address))
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
-template <class T> T __shfl_sync(unsigned /* members */, T value, unsigned lane, unsigned width = 32)
+template <class T>
+T __shfl_sync(unsigned /* members */, T value, unsigned lane, unsigned width = 32)
 {
     const unsigned from = threadIdx.x % 32 / width * width + lane % width;
     return __builtin_bit_cast(T, standin_shuffle(__builtin_bit_cast(uint32_t, value), from));

@@ -118,8 +118,9 @@ cudaError_t cudaDriverGetVersion(int *driverVersion)
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     REQUIRE(device == 0);
-    *prop = (struct cudaDeviceProp){
-        .name = "stand-in", .major = (int)setting("STANDIN_MAJOR", 8), .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
+    *prop = (struct cudaDeviceProp){.name = "stand-in",
+                                    .major = (int)setting("STANDIN_MAJOR", 8),
+                                    .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
     return cudaSuccess;
 }
 
@@ -356,8 +357,7 @@ static void run_kernel(const void *data)
     standin_run_grid(run_thread, &moved, call->blocks, call->threads);
     for (int i = 0; i < RAP_OUTPUTS; i++)
         if (args->out[i].data)
-            memcpy(call->launch.args.out[i].data, args->out[i].data,
-                   view_bytes(&args->out[i]));
+            memcpy(call->launch.args.out[i].data, args->out[i].data, view_bytes(&args->out[i]));
     for (int i = 0; i < RAP_INPUTS + RAP_OUTPUTS; i++)
         free(copies[i]);
 }

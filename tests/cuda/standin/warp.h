@@ -6,7 +6,8 @@
 
 #include "tests/cuda/standin/qualifiers.h"
 
-namespace {
+namespace
+{
 
 struct offering {
     const uint4 *row;
