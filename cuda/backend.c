@@ -86,12 +86,12 @@ static void close_cuda(rap_backend *backend)
 {
     rap_cuda *cuda = (rap_cuda *)backend;
     cudaSetDevice(cuda->index);
-    for (int i = 0; i < backend->lanes && cuda->lanes[i].stream; i++)
+    for (int i = 0; i < RAP_CUDA_LANES && cuda->lanes[i].stream; i++)
         cudaStreamSynchronize(cuda->lanes[i].stream);
     rap_cuda_destroy_programs(cuda);
     for (; cuda->blocks; cuda->blocks = cuda->blocks->next)
         cudaFree(cuda->blocks->memory);
-    for (int i = 0; i < backend->lanes; i++)
+    for (int i = 0; i < RAP_CUDA_LANES; i++)
         close_lane(&cuda->lanes[i]);
     rap_pool_free(&cuda->pool);
     free(cuda);

@@ -11,7 +11,9 @@ enum {
     RAP_PART_MASK = 128
 };
 
-enum { RAP_PARTS_WITH_ADDEND = (int)RAP_PART_ADD | RAP_PART_JOIN | (int)RAP_PART_PROJECT };
+enum {
+    RAP_PARTS_WITH_ADDEND = (unsigned)RAP_PART_ADD | RAP_PART_JOIN | (unsigned)RAP_PART_PROJECT
+};
 
 /* A convolution as plain data. It has no padding bytes, so it can be hashed and compared. */
 typedef struct {

@@ -106,7 +106,7 @@ bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, int last, rap
 {
     rap_cuda *cuda = (rap_cuda *)backend;
     bool ok = rap_cuda_ok(cudaSetDevice(cuda->index), "select the GPU", error);
-    for (int i = 0; ok && i < lanes; i++) {
+    for (int i = 0; ok && i < lanes && i < RAP_CUDA_LANES; i++) {
         rap_cuda_lane *lane = cuda->lane = &cuda->lanes[i];
         lane->images = i + 1 == lanes ? last : INT_MAX;
         cudaEvent_t oldest = lane->finished[lane->runs++ % RAP_RUNS_AHEAD];

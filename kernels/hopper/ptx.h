@@ -119,10 +119,9 @@ template <int SUMS> RAP_KERNEL void rap_pin(float (&sums)[SUMS])
     "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16 {" RAP_THIRTY(, 1, 2)
 #define RAP_PRODUCT_64 RAP_PRODUCT(64) "%30, %31}, "
 #define RAP_PRODUCT_128 RAP_PRODUCT(128) RAP_THIRTY(3, 4, 5) "%60, %61, %62, %63}, "
+#define RAP_NINETY RAP_THIRTY(3, 4, 5) RAP_THIRTY(6, 7, 8) RAP_THIRTY(9, 10, 11)
 #define RAP_PRODUCT_256                                                                            \
-    RAP_PRODUCT(256)                                                                               \
-    RAP_THIRTY(3, 4, 5) RAP_THIRTY(6, 7, 8)                                                        \
-        RAP_THIRTY(9, 10, 11) "%120, %121, %122, %123, %124, %125, %126, %127}, "
+    RAP_PRODUCT(256) RAP_NINETY "%120, %121, %122, %123, %124, %125, %126, %127}, "
 #define RAP_SUMS_64(i) RAP_SUMS_32(i), RAP_SUMS_32((i) + 32)
 
 /* A warp group adds A B' to its sums, for 64 rows at `a` and 2 x SUMS rows at `b`, of 16 bf16 each.

@@ -6,7 +6,7 @@
 
 #include "tests/cuda/standin/warp.h"
 
-namespace
+namespace /* NOLINT: each file of kernels has a model of its own */
 {
 
 struct barrier_state {

@@ -38,7 +38,8 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned order)
 }
 
 /* Exact where it is used, with a factor of 0 or 1. The toolkit has it only for the device. */
-inline __nv_bfloat162 __hfma2(__nv_bfloat162 a, __nv_bfloat162 b, __nv_bfloat162 c)
+inline __nv_bfloat162 __hfma2(const __nv_bfloat162 &a, const __nv_bfloat162 &b,
+                              const __nv_bfloat162 &c)
 {
     return __hadd2(__hmul2(a, b), c);
 }

@@ -6,7 +6,7 @@
 
 #include "tests/cuda/standin/qualifiers.h"
 
-namespace
+namespace /* NOLINT: each file of kernels has a model of its own */
 {
 
 struct offering {
