@@ -5,7 +5,10 @@
 #include "kernels/random.h"
 #include "kernels/update.h"
 
-enum { PATTERNS = 2, REPEATS = 5 }; /* the batch repeats this many different images */
+enum {
+    PATTERNS = 2,             /* the batch repeats this many different images */
+    SLOW_MICROSECONDS = 50000 /* a candidate that takes longer is timed only once */
+};
 
 static size_t output_elements(const rap_conv_shape *shape)
 {
@@ -104,10 +107,11 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
             *pieces[i].address = t->memory + at;
         at += rap_round_up(shape->n * pieces[i].bytes, 256);
     }
+    for (size_t i = 0; i < RAP_COUNT(t->events); i++)
+        if (!rap_cuda_ok(cudaEventCreate(&t->events[i]), "create an event", error))
+            return false;
     return (t->sizes = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
            (t->errors = rap_pool_alloc(&t->pool, sums, sizeof(float), error)) &&
-           rap_cuda_ok(cudaEventCreate(&t->events[0]), "create an event", error) &&
-           rap_cuda_ok(cudaEventCreate(&t->events[1]), "create an event", error) &&
            fill(t, RAP_CONV_X, inputs, error) &&
            (!matrices || fill(t, RAP_CONV_WEIGHTS, matrices, error)) &&
            (!(shape->parts & RAP_PARTS_WITH_ADDEND) || fill(t, RAP_CONV_ADD, addends, error)) &&
@@ -191,21 +195,35 @@ static bool check_output(rap_trial *t, size_t bytes, rap_error *error)
     return true;
 }
 
-/* As a captured graph, which is how it will run, and without the host's time. */
-static bool time_candidate(rap_trial *t, float *microseconds, rap_error *error)
+/* The least of several times, because other processes may be sharing the GPU. */
+static bool time_launches(rap_trial *t, cudaGraphExec_t graph, int count, float *microseconds,
+                          rap_error *error)
 {
     const char *const doing = "time a convolution";
     cudaStream_t stream = t->cuda->lane->stream;
-    cudaGraphExec_t graph = NULL;
-    bool ok = rap_cuda_capture(t->cuda, rap_cuda_conv_enqueue, &t->conv, &graph, error);
-    for (int i = 0; ok && i <= REPEATS; i++)
+    bool ok = rap_cuda_ok(cudaEventRecord(t->events[0], stream), doing, error);
+    for (int i = 1; ok && i <= count; i++)
         ok = rap_cuda_ok(cudaGraphLaunch(graph, stream), doing, error) &&
-             (i % REPEATS != 0 ||
-              rap_cuda_ok(cudaEventRecord(t->events[i / REPEATS], stream), doing, error));
-    float milliseconds = 0.0F;
-    ok = ok && rap_cuda_ok(cudaEventSynchronize(t->events[1]), doing, error) &&
-         rap_cuda_ok(cudaEventElapsedTime(&milliseconds, t->events[0], t->events[1]), doing, error);
-    *microseconds = 1000.0F * milliseconds / REPEATS;
+             rap_cuda_ok(cudaEventRecord(t->events[i], stream), doing, error);
+    ok = ok && rap_cuda_ok(cudaEventSynchronize(t->events[count]), doing, error);
+    *microseconds = INFINITY;
+    for (int i = 0; ok && i < count; i++) {
+        float milliseconds = 0.0F;
+        ok = rap_cuda_ok(cudaEventElapsedTime(&milliseconds, t->events[i], t->events[i + 1]), doing,
+                         error);
+        *microseconds = fminf(*microseconds, 1000.0F * milliseconds);
+    }
+    return ok;
+}
+
+/* As a captured graph, which is how it will run. */
+static bool time_candidate(rap_trial *t, float *microseconds, rap_error *error)
+{
+    cudaGraphExec_t graph = NULL;
+    const bool ok = rap_cuda_capture(t->cuda, rap_cuda_conv_enqueue, &t->conv, &graph, error) &&
+                    time_launches(t, graph, 1, microseconds, error) &&
+                    (*microseconds > SLOW_MICROSECONDS ||
+                     time_launches(t, graph, RAP_TRIAL_REPEATS, microseconds, error));
     if (graph)
         cudaGraphExecDestroy(graph);
     return ok;

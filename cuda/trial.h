@@ -3,6 +3,8 @@
 
 #include "cuda/route.h"
 
+enum { RAP_TRIAL_REPEATS = 5 };
+
 typedef struct {
     rap_cuda *cuda;
     rap_pool pool;
@@ -14,7 +16,7 @@ typedef struct {
     int sum_count;         /* for each image */
     float *sizes, *errors; /* the sums of the expected output, and of the latest difference */
     bool has_expected;
-    cudaEvent_t events[2];
+    cudaEvent_t events[RAP_TRIAL_REPEATS + 1];
 } rap_trial;
 
 /* Close the trial whether or not this succeeds. */
