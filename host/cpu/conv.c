@@ -76,10 +76,10 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
 static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed,
                                        dnnl_memory_desc_t *layout)
 {
-    const dnnl_dims_t dims = {(dnnl_dim_t)view->n * view->h, transposed ? view->c : view->w,
+    const dnnl_dims_t dims = {view->n, view->h, transposed ? view->c : view->w,
                               transposed ? view->w : view->c};
-    return dnnl_memory_desc_create_with_tag(layout, 3, dims, data_type(step),
-                                            transposed ? dnnl_acb : dnnl_abc);
+    return dnnl_memory_desc_create_with_tag(layout, 4, dims, data_type(step),
+                                            transposed ? dnnl_abdc : dnnl_abcd);
 }
 
 static bool adds_in_place(const rap_args *args)

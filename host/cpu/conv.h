@@ -6,13 +6,16 @@
 #include "host/base/host_device.h"
 
 typedef struct rap_cpu_conv rap_cpu_conv;
+typedef struct rap_winograd rap_winograd;
 
 typedef struct {
     rap_host_device host;
     dnnl_engine_t engine;
-    dnnl_stream_t *streams; /* one for each lane */
-    rap_cpu_conv *convs;    /* all that were prepared; they share packed weights */
-    size_t workspace_bytes; /* the most that one of them needs */
+    dnnl_stream_t *streams;  /* one for each lane */
+    rap_cpu_conv *convs;     /* all that were prepared; they share packed weights */
+    size_t workspace_bytes;  /* the most that one of them needs */
+    rap_winograd *winograds; /* likewise share weights */
+    float *scratch;          /* theirs, for each lane */
 } rap_cpu;
 
 bool rap_dnnl_ok(dnnl_status_t status, const char *doing, rap_error *error);

@@ -13,11 +13,13 @@
 
 #include "host/cpu/conv.h"
 #include "host/cpu/kernels.h"
+#include "host/cpu/winograd.h"
 
 typedef struct {
     rap_step_kind kind;
     rap_args args;
     const rap_cpu_conv *conv;
+    const rap_winograd *winograd;
 } cpu_step;
 
 typedef struct {
@@ -55,7 +57,9 @@ static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, in
             continue;
         }
         const rap_args args = rap_lane_args(&step->args, lane, cursor);
-        if (alone) {
+        if (step->winograd) {
+            status = rap_winograd_run(cpu, step->winograd, &args, lane, workspace, alone);
+        } else if (alone) {
             rap_cpu_kernel(step->kind, &args, 0, 1);
         } else {
 #pragma omp parallel
@@ -88,6 +92,26 @@ static bool run(rap_backend *backend, void *prepared, int lanes, int last, rap_c
     return rap_dnnl_ok((dnnl_status_t)worst, "run a convolution", error);
 }
 
+/* A flat region of an image ties in a max pool, whose gradient then goes to the first pixel, as in
+ * PyTorch. Winograd's rounding differs from pixel to pixel and would break those ties. */
+static size_t count_before_ties(const rap_step *steps, size_t count)
+{
+    while (count > 0 &&
+           !(steps[count - 1].kind == RAP_STEP_MAX_POOL && steps[count - 1].args.out[1].data))
+        count--;
+    return count;
+}
+
+static bool prepare_step(rap_cpu *cpu, const rap_step *step, bool direct, int lanes,
+                         cpu_step *prepared, rap_error *error)
+{
+    *prepared = (cpu_step){.kind = step->kind, .args = step->args};
+    if (!direct && rap_winograd_applies(step))
+        return (prepared->winograd = rap_winograd_prepare(cpu, step, lanes, error));
+    return !rap_step_needs_library(step->kind) ||
+           (prepared->conv = rap_cpu_conv_prepare(cpu, step, lanes, error));
+}
+
 static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
                      rap_error *error)
 {
@@ -98,12 +122,10 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
         return NULL;
     program->count = count;
     cpu->workspace_bytes = 0;
-    for (size_t i = 0; i < count; i++) {
-        program->steps[i] = (cpu_step){.kind = steps[i].kind, .args = steps[i].args};
-        if (rap_step_needs_library(steps[i].kind) &&
-            !(program->steps[i].conv = rap_cpu_conv_prepare(cpu, &steps[i], lanes, error)))
+    const size_t direct = count_before_ties(steps, count);
+    for (size_t i = 0; i < count; i++)
+        if (!prepare_step(cpu, &steps[i], i < direct, lanes, &program->steps[i], error))
             return NULL;
-    }
     program->workspace_bytes = rap_round_up(cpu->workspace_bytes, 4096);
     /* Sized for all threads, of which a lane touches one share: so no huge pages here. */
     program->workspace = rap_pool_alloc(&cpu->host.pool, lanes, program->workspace_bytes, error);

@@ -1,14 +1,7 @@
 #include "host/cpu/kernels.h"
 
+#include "host/cpu/clones.h"
 #include "kernels/all.h"
-
-/* One build serves every x86 processor: the loader picks the widest version that runs. */
-#ifdef __x86_64__
-#define FOR_EACH_PROCESSOR                                                                         \
-    __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define FOR_EACH_PROCESSOR
-#endif
 
 /* Items never depend on each other, which a compiler cannot see through the views' pointers. */
 #ifdef __clang__
@@ -19,7 +12,7 @@
 
 /* The local copies tell the compiler that no store changes the arguments. */
 #define DEFINE_LOOP(NAME, name, runner)                                                            \
-    FOR_EACH_PROCESSOR static void name##_loop(const rap_args *shared, int part, int parts)        \
+    RAP_FOR_EACH_PROCESSOR static void name##_loop(const rap_args *shared, int part, int parts)    \
     {                                                                                              \
         const rap_cursor cursor = *shared->cursor;                                                 \
         rap_args args = *shared;                                                                   \
