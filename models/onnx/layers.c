@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "models/onnx/node.h"
+#include "models/onnx/split.h"
 
 enum { CHANNEL_AXIS = 1, LARGEST_WINDOW = 1024 };
 
@@ -228,6 +229,7 @@ static rap_tensor *matrices(onnx_node *node, onnx_value *x, bool *transposed)
 {
     const int last = x->shape.rank - 1, inner = onnx_natural_axis(x) == last - 1 ? last - 1 : last;
     *transposed ^= inner != last;
+    onnx_split_layer(node->space, x);
     return (x->offset == 0.0F ? onnx_arrange : onnx_tensor)(node->space, x, inner);
 }
 
