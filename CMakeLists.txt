@@ -46,7 +46,7 @@ rap_sources(core_sources host/reference/*.c host/graph/*.c host/graph/ops/*.c we
 rap_sources(core_cli_sources tools/cli/main.c tools/cli/arguments.c tools/cli/progress.c
   tools/cli/methods.c tools/cli/bench.c tools/cli/selftest.c)
 rap_sources(all_sources host/cpu/*.c weights/*.c models/*/*.c host/io/*.c host/sweep/*.c
-  host/sweep/defences/*.c)
+  host/sweep/defences/*.c host/report/*.c)
 rap_sources(cli_sources tools/cli/*.c)
 list(APPEND all_sources ${core_sources})
 list(REMOVE_DUPLICATES all_sources)

@@ -18,6 +18,7 @@ dependencies:
   - openssl=3.*
   - jansson=2.*
   - protobuf-c=1.5.*
+  - yaml=0.2.*
   - zlib=1.*
   - python=3.12.*
   - pip

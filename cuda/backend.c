@@ -156,11 +156,19 @@ static void describe(rap_cuda *cuda, const struct cudaDeviceProp *properties)
 }
 
 RAP_API rap_backend_open rap_cuda_open;
+RAP_API int rap_cuda_count(void);
+
+int rap_cuda_count(void)
+{
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
 
 rap_backend *rap_cuda_open(int index, rap_error *error)
 {
-    static const rap_backend_ops ops = {allocate,         write_device, read_device, supports,
-                                        rap_cuda_prepare, rap_cuda_run, close_cuda};
+    static const rap_backend_ops ops = {allocate,   write_device,     read_device,
+                                        supports,   rap_cuda_prepare, rap_cuda_run,
+                                        close_cuda, rap_cuda_amend};
     struct cudaDeviceProp properties;
     rap_cuda *cuda =
         find_device(index, &properties, error) ? rap_alloc(1, sizeof *cuda, error) : NULL;

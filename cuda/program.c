@@ -12,10 +12,11 @@
 struct rap_cuda_program {
     bool has_run;
     cudaGraphExec_t graph;
-    int images; /* that the graph was captured for */
+    int images; /* that the graph was captured for; 0 if its steps have changed since */
     struct rap_cuda_program *next;
     size_t count;
     rap_cuda_task *tasks;
+    rap_step *steps;
 };
 
 static bool enqueue_kernel(rap_cuda *cuda, const void *subject, rap_error *error)
@@ -49,7 +50,7 @@ static bool prepare_task(rap_cuda *cuda, const rap_step *step, rap_cuda_task *ta
 static bool prepare_lane(rap_cuda *cuda, const rap_step *steps, size_t count, int lane,
                          struct rap_cuda_program *program, rap_error *error)
 {
-    rap_step *own = rap_pool_alloc(&cuda->pool, count, sizeof *own, error);
+    rap_step *own = program->steps = rap_pool_alloc(&cuda->pool, count, sizeof *own, error);
     program->tasks = rap_pool_alloc(&cuda->pool, count, sizeof *program->tasks, error);
     program->next = cuda->programs;
     cuda->programs = program;
@@ -119,6 +120,15 @@ bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, int last, rap
     }
     cuda->lane = cuda->lanes;
     return ok;
+}
+
+void rap_cuda_amend(void *prepared, int lanes, size_t step, const rap_params *params)
+{
+    struct rap_cuda_program *programs = prepared;
+    for (int lane = 0; lane < lanes; lane++) {
+        programs[lane].steps[step].args.params = *params;
+        programs[lane].images = 0;
+    }
 }
 
 void rap_cuda_destroy_programs(rap_cuda *cuda)

@@ -7,4 +7,5 @@ void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count
                        rap_error *error);
 bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, int last, rap_cursor cursor,
                   rap_error *error);
+void rap_cuda_amend(void *prepared, int lanes, size_t step, const rap_params *params);
 void rap_cuda_destroy_programs(rap_cuda *cuda);

@@ -67,7 +67,7 @@ static bool succeeded(const request *r, rap_error *error)
         const bool refused = r->status == 401 || r->status == 403;
         return rap_fail(
             error, refused || r->status == 404 ? RAP_INPUT : RAP_SYSTEM,
-            "the hub answered HTTP %ld%s%s%s", r->status, code ? " " : "", code ? code : "",
+            "the server answered HTTP %ld%s%s%s", r->status, code ? " " : "", code ? code : "",
             refused ? "; check the name, and set HF_TOKEN if it is private or gated" : "");
     }
     return r->result == CURLE_OK ||

@@ -169,13 +169,20 @@ static bool run_block(rap_attack *attack, const rap_images *clean, size_t at,
 }
 
 bool rap_attack_run_part(rap_attack *attack, const rap_images *clean, size_t first, size_t total,
-                         uint8_t *adversarial, const rap_monitor *monitor, rap_error *error)
+                         uint8_t *adversarial, uint8_t *snapshots, const rap_monitor *monitor,
+                         rap_error *error)
 {
     const size_t capacity = rap_engine_capacity(&attack->loop.engine);
+    const size_t size = image_elements(&attack->loop);
     bool ok = check_images(attack, clean, error);
     for (size_t at = 0; ok && at < clean->count; at += capacity) {
-        const rap_block block = {first + at, rap_min(capacity, clean->count - at), total, monitor,
-                                 attack->staging};
+        const rap_block block = {first + at,
+                                 rap_min(capacity, clean->count - at),
+                                 total,
+                                 monitor,
+                                 attack->staging,
+                                 snapshots ? snapshots + at * size : NULL,
+                                 clean->count * size};
         ok = run_block(attack, clean, at, &block, adversarial, error);
     }
     return ok;
@@ -184,12 +191,12 @@ bool rap_attack_run_part(rap_attack *attack, const rap_images *clean, size_t fir
 bool rap_attack_run(rap_attack *attack, const rap_images *clean, uint8_t *adversarial,
                     const rap_monitor *monitor, rap_error *error)
 {
-    return rap_attack_run_part(attack, clean, 0, clean->count, adversarial, monitor, error);
+    return rap_attack_run_part(attack, clean, 0, clean->count, adversarial, NULL, monitor, error);
 }
 
 int64_t rap_attack_gradients(const rap_attack *attack)
 {
-    return rap_config_gradients(&attack->loop.config);
+    return rap_config_gradients(&attack->loop.config, attack->loop.config.iterations);
 }
 
 void rap_attack_free(rap_attack *attack)

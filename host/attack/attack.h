@@ -16,6 +16,8 @@ rap_attack *rap_attack_create(rap_backend *backend, const rap_config *config,
                               rap_model *const *surrogates, size_t surrogate_count, int height,
                               int width, const rap_images *partners, rap_error *error);
 
-/* rap_attack_run() for images that start at index `first` of `total`, for the monitor's sake. */
+/* rap_attack_run() for images that start at index `first` of `total`, for the monitor's sake.
+ * `snapshots` is NULL, or has room for all the images at each of the configuration's stops. */
 bool rap_attack_run_part(rap_attack *attack, const rap_images *clean, size_t first, size_t total,
-                         uint8_t *adversarial, const rap_monitor *monitor, rap_error *error);
+                         uint8_t *adversarial, uint8_t *snapshots, const rap_monitor *monitor,
+                         rap_error *error);

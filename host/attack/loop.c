@@ -1,6 +1,7 @@
 #include "host/attack/loop.h"
 
 #include "host/graph/passes.h"
+#include "host/graph/retune.h"
 #include "kernels/random.h"
 
 typedef struct {
@@ -100,9 +101,9 @@ static double transform_chance(const rap_config *config)
     return 0.0;
 }
 
-bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *config,
-                    rap_model *const *models, size_t model_count, int height, int width,
-                    const rap_images *partners, rap_error *error)
+static bool emit_loop(rap_loop *loop, rap_backend *backend, const rap_config *config,
+                      rap_model *const *models, size_t model_count, int height, int width,
+                      const rap_images *partners, rap_error *error)
 {
     *loop = (rap_loop){.config = *config};
     if (!rap_engine_start(&loop->engine, backend, (rap_precision)config->precision, error))
@@ -124,7 +125,7 @@ bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *conf
     if (!ok)
         return false;
     if (rap_config_needs_partners(config)) {
-        const int count = (int)partners->count;
+        const int count = (int)(loop->partner_count = partners->count);
         a.site.pool = rap_constant(graph, RAP_U8, count, height, width, 3, partners->pixels);
         a.site.pool_labels = rap_constant(graph, RAP_I32, count, 1, 1, 1, partners->labels);
     }
@@ -137,10 +138,35 @@ bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *conf
         loop->outer[true] = emit_outer(&a, true);
     emit_update(&a);
     emit_transfers(loop);
+    loop->form = rap_graph_form(graph);
+    return true;
+}
 
+bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *config,
+                    rap_model *const *models, size_t model_count, int height, int width,
+                    const rap_images *partners, rap_error *error)
+{
     const size_t most = config->batch && config->limit ? rap_min(config->batch, config->limit)
                                                        : rap_max(config->batch, config->limit);
-    return rap_engine_compile(&loop->engine, (size_t)height * width, most, error);
+    return emit_loop(loop, backend, config, models, model_count, height, width, partners, error) &&
+           rap_engine_compile(&loop->engine, (size_t)height * width, most, error);
+}
+
+bool rap_loop_retune(rap_loop *loop, const rap_config *config, rap_model *const *models,
+                     size_t model_count)
+{
+    rap_loop draft;
+    rap_error ignored; /* building anew will say it */
+    const rap_images partners = {.count = loop->partner_count};
+    const bool same = emit_loop(&draft, loop->engine.backend, config, models, model_count,
+                                loop->clean->h, loop->clean->w, &partners, &ignored) &&
+                      rap_graph_ok(&draft.engine.graph) && draft.form == loop->form;
+    if (same) {
+        rap_engine_retune(&loop->engine, &draft.engine.graph);
+        loop->config = *config;
+    }
+    rap_pool_free(&draft.engine.graph.pool);
+    return same;
 }
 
 typedef struct {
@@ -212,17 +238,29 @@ static bool iterate(pass *p)
            show(p, "iterate", loop->iterate, 0);
 }
 
+static bool take_snapshot(pass *p, size_t index)
+{
+    const rap_block *block = p->block;
+    return !block->snapshots ||
+           (run(p, p->loop->save) &&
+            rap_engine_read(&p->loop->engine, p->loop->bytes, block->count,
+                            block->snapshots + index * block->stride, p->error));
+}
+
 bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error)
 {
-    const double each = (double)rap_config_gradients(&loop->config);
+    const rap_config *config = &loop->config;
+    const double each = (double)rap_config_gradients(config, config->iterations);
     pass p = {.loop = loop,
               .block = block,
               .done = each * (double)block->first,
               .total = each * (double)block->total,
               .error = error};
-    rap_random_key(loop->config.seed, 0, p.coin_key);
-    for (; p.cursor.iteration < loop->config.iterations; p.cursor.iteration++)
-        if (!iterate(&p))
+    rap_random_key(config->seed, 0, p.coin_key);
+    for (size_t stop = 0; p.cursor.iteration < config->iterations; p.cursor.iteration++)
+        if (!iterate(&p) ||
+            (stop < config->stop_count && config->stops[stop] == p.cursor.iteration + 1 &&
+             !take_snapshot(&p, stop++)))
             return false;
     return true;
 }

@@ -13,13 +13,14 @@ static const char *const losses[] = {"auto", "ce", "logit", NULL};
 static const char *const protocols[] = {"rap", NULL};
 
 const rap_option rap_options[] = {
-    {"surrogate", RAP_TEXT, MEMBER(surrogate), .placeholder = "MODELS", .uses = ATTACKS,
+    {"surrogate", RAP_TEXT, MEMBER(surrogate), .placeholder = "MODELS",
+     .uses = ATTACKS | RAP_FOR_FLATNESS | RAP_LISTED,
      .help = "the model to attack; several, joined by commas, are an ensemble"},
-    {"weights", RAP_TEXT, MEMBER(weights), .placeholder = "X,Y,...", .uses = ATTACKS,
+    {"weights", RAP_TEXT, MEMBER(weights), .placeholder = "X,Y,...", .uses = ATTACKS | RAP_LISTED,
      .help = "of the ensemble's members in the mean; equal by default"},
     {"method", RAP_TEXT, MEMBER(method), .preset = "mtdi+rap-ls", .placeholder = "NAME",
      .uses = ATTACKS | RAP_KEYED, .help = "stages joined by +; see 'rap methods'"},
-    {"victims", RAP_TEXT, MEMBER(victims), .placeholder = "MODELS", .uses = FILES,
+    {"victims", RAP_TEXT, MEMBER(victims), .placeholder = "MODELS", .uses = FILES | RAP_LISTED,
      .help = "models to score, joined by commas"},
     {"targeted", RAP_FLAG, MEMBER(targeted), .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED,
      .help = "aim at the label file's target classes"},
@@ -32,6 +33,9 @@ const rap_option rap_options[] = {
      .help = "the size of each sign step"},
     {"iterations", RAP_INT, MEMBER(iterations), .preset = "400", .min = 1, .max = 1e6,
      .uses = ATTACKS | RAP_KEYED, .help = "the number of sign steps"},
+    {"snapshots", RAP_TEXT, MEMBER(snapshots), .placeholder = "K,K,...",
+     .uses = RAP_FOR_ATTACK | RAP_LISTED,
+     .help = "also keep and score the images after these iterations"},
     {"loss", RAP_CHOICE, MEMBER(loss), .preset = "auto", .choices = losses,
      .uses = ATTACKS | RAP_KEYED, .help = "auto is logit if targeted, else ce"},
     {"protocol", RAP_CHOICE, MEMBER(protocol), .preset = "rap", .choices = protocols,
@@ -52,12 +56,13 @@ const rap_option rap_options[] = {
      .help = "lines of CLASS,WORD,WORD for --responses"},
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
-    {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9, .uses = ATTACKS | RAP_FOR_EVAL,
-     .help = "take the first N images"},
+    {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9,
+     .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
     {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,
      .help = "at most N images in flight; never changes the result"},
     {"device", RAP_TEXT, MEMBER(device), .preset = "auto", .placeholder = "auto|cpu|cuda|cuda:N",
-     .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_SELFTEST, .help = "auto is a GPU if there is one"},
+     .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_SELFTEST | RAP_FOR_FLATNESS,
+     .help = "auto is a GPU if there is one"},
     {"precision", RAP_CHOICE, MEMBER(precision), .preset = "auto", .choices = rap_precision_names,
      .uses = ATTACKS, .help = "of the surrogate; auto is bf16 where the device has it"},
     {0},
@@ -97,6 +102,12 @@ const char *rap_settings_get(const rap_settings *settings, const char *key)
 {
     const setting *entry = find_setting(settings, key);
     return entry ? entry->value : NULL;
+}
+
+const char *rap_settings_next(const rap_settings *settings, const char *key)
+{
+    const setting *entry = key ? find_setting(settings, key)->next : settings->first;
+    return entry ? entry->key : NULL;
 }
 
 /* The method's option that FAMILY.NAME refers to, or NULL. */
@@ -179,26 +190,54 @@ static bool apply_to_stage(rap_config *config, const setting *entry, rap_error *
                     config->method_name);
 }
 
-static bool parse_shares(rap_config *config, rap_error *error)
+/* Numbers that are joined by commas, or NULL for none. */
+static bool parse_list(const rap_option *item, const char *text, size_t most, double *values,
+                       size_t *count, rap_error *error)
 {
-    static const rap_option share = {"", RAP_REAL, 0, .max = 1e9};
-    double total = 0.0;
-    for (const char *next = config->weights; next; config->share_count++) {
+    for (const char *next = text; next; ++*count) {
         char word[64];
         const int length = (int)strcspn(next, ",");
         snprintf(word, sizeof word, "%.*s", length, next);
-        if (config->share_count == RAP_MOST_MODELS)
-            return rap_fail(error, RAP_INPUT, "there are more than %d weights", RAP_MOST_MODELS);
-        if (!rap_option_parse(&share, "a weight", word, &config->shares[config->share_count],
-                              error))
+        if (*count == most)
+            return rap_fail(error, RAP_INPUT, "there are more than %zu %s", most, item->help);
+        if (!rap_option_parse(item, item->name, word, &values[*count], error))
             return false;
-        total += config->shares[config->share_count];
         next = next[length] ? next + length + 1 : NULL;
     }
+    return true;
+}
+
+static bool parse_shares(rap_config *config, rap_error *error)
+{
+    static const rap_option share = {"a weight", RAP_REAL, 0, .max = 1e9, .help = "weights"};
+    if (!parse_list(&share, config->weights, RAP_MOST_MODELS, config->shares, &config->share_count,
+                    error))
+        return false;
+    double total = 0.0;
+    for (size_t i = 0; i < config->share_count; i++)
+        total += config->shares[i];
     for (size_t i = 0; i < config->share_count; i++)
         config->shares[i] /= total;
     return !config->weights || total > 0.0 ||
            rap_fail(error, RAP_INPUT, "the weights must not all be 0");
+}
+
+/* One list serves a grid over `iterations`, so those at or past the end are left out. */
+static bool parse_stops(rap_config *config, rap_error *error)
+{
+    static const rap_option stop = {"a snapshot", RAP_REAL,   0,
+                                    .min = 1,     .max = 1e6, .help = "snapshots"};
+    double stops[RAP_MOST_SNAPSHOTS];
+    size_t count = 0;
+    if (!parse_list(&stop, config->snapshots, RAP_MOST_SNAPSHOTS, stops, &count, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (stops[i] != (double)(long)stops[i] || (i && stops[i] <= stops[i - 1]))
+            return rap_fail(error, RAP_INPUT, "snapshots must be whole numbers in rising order");
+        if (stops[i] < (double)config->iterations)
+            config->stops[config->stop_count++] = (long)stops[i];
+    }
+    return true;
 }
 
 bool rap_config_shares(const rap_config *config, size_t model_count, const double **shares,
@@ -233,7 +272,15 @@ bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_er
     for (rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++)
         if (use->method->resolve && !use->method->resolve(&use->config, config, error))
             return false;
-    return true;
+    return parse_stops(config, error);
+}
+
+bool rap_config_uses(const rap_config *config, const char *key)
+{
+    for (size_t i = 0; i < config->stage_count; i++)
+        if (method_option(config->stages[i].method, key))
+            return true;
+    return rap_option_find(rap_options, key) != NULL;
 }
 
 const rap_stage_use *rap_config_stage(const rap_config *config, rap_stage stage)
@@ -256,10 +303,10 @@ long rap_config_inner_steps(const rap_config *config, long iteration)
     return use ? use->method->inner_steps(&use->config, iteration) : 0;
 }
 
-int64_t rap_config_gradients(const rap_config *config)
+int64_t rap_config_gradients(const rap_config *config, long iterations)
 {
-    int64_t per_mix = config->iterations * rap_config_copies(config, RAP_STAGE_SCALE);
-    for (long k = 0; k < config->iterations; k++)
+    int64_t per_mix = iterations * rap_config_copies(config, RAP_STAGE_SCALE);
+    for (long k = 0; k < iterations; k++)
         per_mix += rap_config_inner_steps(config, k);
     return per_mix * rap_config_copies(config, RAP_STAGE_MIX);
 }

@@ -5,19 +5,22 @@
 #include "host/graph/engine.h"
 #include "models/ensemble.h"
 
-/* rap_option.uses: the commands that take an option, and whether it is part of a result's key. */
+/* rap_option.uses: the commands that take an option, whether it is part of a result's key, and
+ * whether its value is a list. */
 enum {
     RAP_FOR_ATTACK = 1,
     RAP_FOR_EVAL = 2,
     RAP_FOR_BENCH = 4,
     RAP_FOR_SELFTEST = 8,
-    RAP_KEYED = 16
+    RAP_KEYED = 16,
+    RAP_FOR_FLATNESS = 32,
+    RAP_LISTED = 64
 };
 
 extern const rap_option rap_options[];
 
 enum { RAP_LOSS_AUTO, RAP_LOSS_CE, RAP_LOSS_LOGIT };
-enum { RAP_MOST_STAGES = 32, RAP_LARGEST_SIDE = 4096 };
+enum { RAP_MOST_STAGES = 32, RAP_MOST_SNAPSHOTS = 100, RAP_LARGEST_SIDE = 4096 };
 
 typedef struct {
     const rap_method *method;
@@ -30,7 +33,7 @@ typedef struct {
 /* Text is borrowed from the settings. */
 struct rap_config {
     const char *surrogate, *victims, *method, *target, *labels, *clean, *device, *weights,
-        *responses, *synonyms;
+        *responses, *synonyms, *snapshots;
     bool targeted, label_check;
     double eps, step, scale;
     long iterations, size, limit, seed, batch;
@@ -42,20 +45,29 @@ struct rap_config {
     size_t stage_count;
     double shares[RAP_MOST_MODELS]; /* of an ensemble's members, from `weights` */
     size_t share_count;
+    long stops[RAP_MOST_SNAPSHOTS]; /* the iterations of `snapshots`, in order, but for the last */
+    size_t stop_count;
 };
 
 /* The value that was set, or NULL. */
 const char *rap_settings_get(const rap_settings *settings, const char *key);
 
+/* The key that was set before this one, or with NULL the latest; NULL if there is none. */
+const char *rap_settings_next(const rap_settings *settings, const char *key);
+
 /* Applies defaults and checks the settings against each other. `settings` may be NULL. */
 bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error);
+
+/* Whether the key is a general one, or belongs to one of the configuration's methods. */
+bool rap_config_uses(const rap_config *config, const char *key);
 
 /* The first method of a stage, or NULL. */
 const rap_stage_use *rap_config_stage(const rap_config *config, rap_stage stage);
 
 long rap_config_copies(const rap_config *config, rap_stage stage);
 long rap_config_inner_steps(const rap_config *config, long iteration);
-int64_t rap_config_gradients(const rap_config *config);
+/* What an image costs in the first `iterations`. */
+int64_t rap_config_gradients(const rap_config *config, long iterations);
 bool rap_config_needs_partners(const rap_config *config);
 
 bool rap_check_image_size(int height, int width, rap_error *error);

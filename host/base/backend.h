@@ -27,6 +27,8 @@ typedef struct {
     bool (*run)(rap_backend *backend, void *program, int lanes, int last, rap_cursor cursor,
                 rap_error *error);
     void (*close)(rap_backend *backend);
+    /* Gives one of a program's kernels other params, for the runs that follow. */
+    void (*amend)(void *program, int lanes, size_t step, const rap_params *params);
 } rap_backend_ops;
 
 struct rap_backend {

@@ -36,6 +36,12 @@ bool rap_path_cache(rap_path *path, const char *name, rap_error *error)
     return rap_fail(error, RAP_INPUT, "no folder for caches: set HOME or XDG_CACHE_HOME");
 }
 
+bool rap_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
 bool rap_is_folder(const char *path)
 {
     struct stat status;
@@ -114,24 +120,40 @@ bool rap_file_commit(const char *temporary, const char *path, rap_error *error)
            sync_path(dirname(folder.text), error);
 }
 
-bool rap_file_publish(const char *path, const void *data, size_t size, rap_error *error)
+bool rap_path_temporary(rap_path *temporary, const char *stem, rap_error *error)
 {
-    /* The name includes the host's, since nodes share a home folder. */
     static _Atomic unsigned calls;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
+    return rap_path_format(temporary, error, "%s.%s.%d.%u.tmp", stem, host, (int)getpid(), calls++);
+}
+
+static bool write_whole(const char *path, const void *data, size_t size, bool replace,
+                        rap_error *error)
+{
     rap_path temporary;
-    if (!rap_make_parents(path, error) ||
-        !rap_path_format(&temporary, error, "%s.%s.%d.%u", path, host, (int)getpid(), calls++))
+    if (!rap_make_parents(path, error) || !rap_path_temporary(&temporary, path, error))
         return false;
     FILE *file = fopen(temporary.text, "wb");
     if (!file)
         return rap_fail_errno(error, path);
 
-    bool ok = (fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
-               fsync(fileno(file)) == 0 && (link(temporary.text, path) == 0 || errno == EEXIST)) ||
-              rap_fail_errno(error, path);
+    bool ok =
+        (fwrite(data, 1, size, file) == size && fflush(file) == 0 && fsync(fileno(file)) == 0 &&
+         (replace ? rename(temporary.text, path) == 0
+                  : link(temporary.text, path) == 0 || errno == EEXIST)) ||
+        rap_fail_errno(error, path);
     fclose(file);
     unlink(temporary.text);
     return ok;
+}
+
+bool rap_file_replace(const char *path, const void *data, size_t size, rap_error *error)
+{
+    return write_whole(path, data, size, true, error);
+}
+
+bool rap_file_publish(const char *path, const void *data, size_t size, rap_error *error)
+{
+    return write_whole(path, data, size, false, error);
 }

@@ -17,6 +17,9 @@ bool rap_path_cache(rap_path *path, const char *name, rap_error *error);
 /* The value of an environment variable, or NULL if it is unset or empty. */
 const char *rap_environment(const char *name);
 
+/* In any letter case. `extension` starts with its dot. */
+bool rap_has_extension(const char *path, const char *extension);
+
 bool rap_is_folder(const char *path);
 bool rap_exists(const char *path);
 
@@ -28,6 +31,12 @@ char *rap_file_read(rap_pool *pool, const char *path, size_t limit, size_t *size
 
 /* Syncs `temporary` and renames it, so that a crash leaves the old `path` or the whole new one. */
 bool rap_file_commit(const char *temporary, const char *path, rap_error *error);
+
+/* `stem` with an ending that no other call uses, on any node that shares the folder. */
+bool rap_path_temporary(rap_path *temporary, const char *stem, rap_error *error);
+
+/* Replaces `path` whole or not at all. */
+bool rap_file_replace(const char *path, const void *data, size_t size, rap_error *error);
 
 /* Creates `path` whole or not at all. If it exists, it is kept and the call succeeds. */
 bool rap_file_publish(const char *path, const void *data, size_t size, rap_error *error);

@@ -132,6 +132,12 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     return program->workspace ? program : NULL;
 }
 
+static void amend(void *program, int lanes, size_t step, const rap_params *params)
+{
+    (void)lanes;
+    ((cpu_program *)program)->steps[step].args.params = *params;
+}
+
 /* A gate would read a saved activation from main memory, which costs more than a pass with a mask.
  */
 static bool supports(rap_step_kind kind, unsigned parts)
@@ -174,7 +180,7 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
 {
     (void)index;
     static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, supports,
-                                        prepare,        run,           close_cpu};
+                                        prepare,        run,           close_cpu,     amend};
     rap_cpu *cpu = rap_alloc(1, sizeof *cpu, error);
     if (!cpu)
         return NULL;

@@ -23,26 +23,40 @@ static bool find_cuda_module(rap_path *path, rap_error *error)
     return rap_path_format(path, error, "%s/" CUDA_MODULE, dirname(self.text));
 }
 
-static rap_backend *open_cuda(int index, rap_error *error)
+/* Copies the address of one of the module's functions to `function`. */
+static bool find_in_module(const char *name, void *function, rap_error *error)
 {
     rap_path path;
     if (!find_cuda_module(&path, error))
-        return NULL;
-    if (!rap_exists(path.text)) {
-        rap_error_set(error, RAP_INPUT, "this build has no CUDA support (%s is missing)",
-                      path.text);
-        return NULL;
-    }
+        return false;
+    if (!rap_exists(path.text))
+        return rap_fail(error, RAP_INPUT, "this build has no CUDA support (%s is missing)",
+                        path.text);
     /* It stays loaded: the CUDA libraries do not support being unloaded. */
     void *module = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = module ? dlsym(module, "rap_cuda_open") : NULL;
-    if (!symbol) {
-        rap_error_set(error, RAP_SYSTEM, "cannot load the CUDA module: %s", dlerror());
-        return NULL;
-    }
+    void *symbol = module ? dlsym(module, name) : NULL;
+    memcpy(function, (const void *)&symbol, sizeof symbol);
+    return symbol || rap_fail(error, RAP_SYSTEM, "cannot load the CUDA module: %s", dlerror());
+}
+
+static rap_backend *open_cuda(int index, rap_error *error)
+{
     rap_backend_open *open = NULL;
-    memcpy((void *)&open, (const void *)&symbol, sizeof symbol);
-    return open(index, error);
+    return find_in_module("rap_cuda_open", (void *)&open, error) ? open(index, error) : NULL;
+}
+
+static bool has_driver(void)
+{
+    return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != NULL;
+}
+
+int rap_gpu_count(const char *name)
+{
+    int (*count)(void) = NULL;
+    rap_error ignored; /* opening the device will say it */
+    const bool any =
+        strcasecmp(name, "cuda") == 0 || (strcasecmp(name, "auto") == 0 && has_driver());
+    return any && find_in_module("rap_cuda_count", (void *)&count, &ignored) ? count() : 0;
 }
 
 /* The core build has no oneDNN. */
@@ -59,7 +73,7 @@ static rap_backend *open_cpu(rap_error *error)
  * sweep on the CPU by surprise would waste days. Without a driver the module is not even loaded. */
 static rap_backend *open_best(rap_error *error)
 {
-    if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL))
+    if (!has_driver())
         return open_cpu(error);
     rap_error cause = {0};
     rap_backend *backend = open_cuda(0, &cause);

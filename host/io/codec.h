@@ -2,11 +2,16 @@
  * them: alpha is dropped, and no gamma or colour profile is applied. */
 #pragma once
 
+#include <stdio.h>
+
 #include "host/base/memory.h"
 
 /* Each sets `image->pixels`, which the caller frees whether or not it succeeds. */
 bool rap_png_decode(const uint8_t *data, size_t size, rap_image *image, rap_error *error);
 bool rap_jpeg_decode(const uint8_t *data, size_t size, rap_image *image, rap_error *error);
+
+/* `name` is what to call the file in an error. */
+bool rap_png_encode(FILE *file, const char *name, const rap_image *image, rap_error *error);
 
 /* Replaces the image by what is left after compressing it, with chroma at half resolution. */
 bool rap_jpeg_round_trip(rap_image *image, int quality, rap_error *error);

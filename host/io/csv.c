@@ -83,3 +83,21 @@ bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error)
     }
     return true;
 }
+
+bool rap_csv_find_header(rap_csv *csv, bool (*is_header)(const rap_csv_row *row, void *context),
+                         void *context)
+{
+    enum { LONGEST_HEADER = 8192 };
+    bool found = false;
+    for (; *csv->at && !found && csv->line <= RAP_MOST_TITLE_LINES; rap_csv_skip_line(csv))
+        for (const char *separator = RAP_SEPARATORS; *separator && !found; separator++) {
+            char line[LONGEST_HEADER + 1] = "";
+            memcpy(line, csv->at, rap_min(strcspn(csv->at, "\r\n"), LONGEST_HEADER));
+            csv->separator = *separator;
+            rap_csv trial = {line, *separator, csv->line};
+            rap_csv_row row;
+            rap_error ignored;
+            found = rap_csv_next(&trial, &row, &ignored) && is_header(&row, context);
+        }
+    return found;
+}

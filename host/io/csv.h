@@ -24,5 +24,12 @@ bool rap_csv_open(rap_csv *csv, rap_pool *pool, const char *path, rap_error *err
 
 void rap_csv_skip_line(rap_csv *csv);
 
+enum { RAP_MOST_TITLE_LINES = 100 };
+
+/* Looks among the first lines, with each separator, for a row that `is_header`. If there is one,
+ * `csv` is left after it, with its separator. The text before it is not overwritten. */
+bool rap_csv_find_header(rap_csv *csv, bool (*is_header)(const rap_csv_row *row, void *context),
+                         void *context);
+
 /* Reads the next row that is not empty. At the end of the text, `row->count` is 0. */
 bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error);

@@ -1,135 +1,40 @@
 #include "host/io/dataset.h"
 
-#include <dirent.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "host/base/files.h"
+#include "host/io/folder.h"
 
-static int by_id(const void *a, const void *b)
+static bool index_images(rap_dataset *dataset, rap_error *error)
 {
-    return strcmp(((const rap_entry *)a)->id, ((const rap_entry *)b)->id);
-}
-
-bool rap_entries_sort(rap_entry *entries, size_t count, rap_error *error)
-{
-    qsort(entries, count, sizeof *entries, by_id);
-    for (size_t i = 1; i < count; i++) {
-        const rap_entry *a = &entries[i - 1], *b = &entries[i];
-        if (by_id(a, b) != 0)
-            continue;
-        if (a->line)
-            return rap_fail(error, RAP_INPUT, "lines %zu and %zu both name the image %s",
-                            rap_min(a->line, b->line), rap_max(a->line, b->line), a->id);
-        return rap_fail(error, RAP_INPUT, "%s and %s have the same name", a->path, b->path);
-    }
-    return true;
-}
-
-rap_entry *rap_entries_find(rap_entry *sorted, size_t count, const char *id)
-{
-    return bsearch(&(rap_entry){.id = id}, sorted, count, sizeof *sorted, by_id);
-}
-
-/* Hidden files, such as the "._" ones that macOS leaves, are not part of a data set. */
-static int is_image(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.' && rap_is_image_name(entry->d_name);
-}
-
-static int is_table(const struct dirent *entry)
-{
-    const char *dot = strrchr(entry->d_name, '.');
-    return !strchr(".~", entry->d_name[0]) && dot && strcasecmp(dot, ".csv") == 0;
-}
-
-static int is_images_folder(const struct dirent *entry)
-{
-    return strcasecmp(entry->d_name, "images") == 0;
-}
-
-typedef struct {
-    const char **paths;
-    size_t count;
-} listing;
-
-static bool list(rap_pool *pool, const char *folder, int (*wanted)(const struct dirent *),
-                 listing *found, rap_error *error)
-{
-    struct dirent **names = NULL;
-    const int count = scandir(folder, &names, wanted, NULL);
-    if (count < 0)
-        return rap_fail_errno(error, folder);
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    *found =
-        (listing){(const char **)rap_pool_alloc(pool, count, sizeof *found->paths, error), count};
-    bool ok = found->paths != NULL;
-    for (int i = 0; i < count; i++) {
-        ok = ok && (found->paths[i] =
-                        rap_pool_printf(pool, error, "%s%s%s", folder, slash, names[i]->d_name));
-        free(names[i]);
-    }
-    free((void *)names);
-    return ok;
-}
-
-/* A file with one of the usual names wins over other CSV files. */
-static bool find_label_file(rap_dataset *dataset, const char *folder, rap_error *error)
-{
-    static const char *const usual[] = {"images.csv", "dev_dataset.csv", "labels.csv"};
-    listing tables;
-    if (!list(&dataset->pool, folder, is_table, &tables, error))
-        return false;
-    size_t known = 0;
-    for (size_t i = 0; i < tables.count; i++)
-        for (size_t k = 0; k < RAP_COUNT(usual); k++)
-            if (strcasecmp(basename(tables.paths[i]), usual[k]) == 0) {
-                tables.paths[known++] = tables.paths[i];
-                break;
-            }
-    if ((known ? known : tables.count) > 1)
-        return rap_fail(error, RAP_INPUT,
-                        "both %s and %s could be the label file; choose with --labels",
-                        tables.paths[0], tables.paths[1]);
-    dataset->label_file = tables.count ? tables.paths[0] : NULL;
-    return true;
-}
-
-static bool list_folder(rap_dataset *dataset, const char *folder, listing *images, rap_error *error)
-{
-    listing inner;
-    if ((!dataset->label_file && !find_label_file(dataset, folder, error)) ||
-        !list(&dataset->pool, folder, is_images_folder, &inner, error))
-        return false;
-    if (inner.count && rap_is_folder(inner.paths[0]))
-        folder = inner.paths[0];
-    return list(&dataset->pool, folder, is_image, images, error) &&
-           (images->count || rap_fail(error, RAP_INPUT, "%s holds no PNG or JPEG files", folder));
-}
-
-static bool index_images(rap_dataset *dataset, const char *const *paths, size_t count,
-                         rap_error *error)
-{
-    dataset->entries = rap_pool_alloc(&dataset->pool, count, sizeof *dataset->entries, error);
-    for (; dataset->entries && dataset->total < count; dataset->total++) {
-        const char *path = paths[dataset->total], *id = rap_image_id(&dataset->pool, path, error);
-        if (!id)
+    for (rap_entry *e = dataset->entries; e < dataset->entries + dataset->total; e++) {
+        if (!e->id && !(e->id = rap_image_id(&dataset->pool, e->path, error)))
             return false;
-        if (!rap_exists(path))
-            return rap_fail_errno(error, path);
-        if (rap_is_folder(path))
+        if (!rap_exists(e->path))
+            return rap_fail_errno(error, e->path);
+        if (rap_is_folder(e->path))
             return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files",
-                            path);
-        json_t *text = json_string(id);
+                            e->path);
+        json_t *text = json_string(e->id);
         const bool valid = text != NULL;
         json_decref(text);
         if (!valid)
-            return rap_fail(error, RAP_INPUT, "%s: the name is not UTF-8; rename the file", path);
-        dataset->entries[dataset->total] = (rap_entry){id, path, -1, -1, 0};
+            return rap_fail(error, RAP_INPUT, "%s: the name is not UTF-8; rename the file",
+                            e->path);
     }
-    return dataset->entries && rap_entries_sort(dataset->entries, count, error);
+    return rap_entries_sort(dataset->entries, dataset->total, error);
+}
+
+static bool list_files(rap_dataset *dataset, const rap_dataset_spec *spec, rap_folder *files,
+                       rap_error *error)
+{
+    files->entries = rap_pool_alloc(&dataset->pool, spec->input_count, sizeof(rap_entry), error);
+    for (; files->entries && files->count < spec->input_count; files->count++)
+        files->entries[files->count] = (rap_entry){NULL, spec->inputs[files->count], -1, -1, 0};
+    return files->entries != NULL;
 }
 
 static bool check_unique(rap_pool *pool, const rap_labels *labels, rap_error *error)
@@ -189,15 +94,20 @@ bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
     *dataset = (rap_dataset){.label_file = spec->labels, .size = spec->size};
     const size_t limit = spec->limit ? spec->limit : SIZE_MAX;
     const bool folder = spec->input_count == 1 && rap_is_folder(spec->inputs[0]);
-    listing images = {0};
+    rap_folder images = {0};
     if (spec->input_count == 0)
         return rap_fail(error, RAP_INPUT, "no images were given");
-    if (folder ? !list_folder(dataset, spec->inputs[0], &images, error) ||
-                     !index_images(dataset, images.paths, images.count, error)
-               : !index_images(dataset, spec->inputs, spec->input_count, error))
+    if (!(folder ? rap_folder_list(&dataset->pool, spec->inputs[0], &dataset->label_file, &images,
+                                   monitor, error)
+                 : list_files(dataset, spec, &images, error)))
         return false;
-    if (dataset->label_file && !join_labels(dataset, folder, limit, monitor, error))
+    dataset->entries = images.entries;
+    dataset->total = images.count;
+    if (!index_images(dataset, error) ||
+        (dataset->label_file && !join_labels(dataset, folder, limit, monitor, error)))
         return false;
+    if (images.by_class)
+        dataset->label_file = "the folders' names";
     dataset->count = rap_min(dataset->total, limit);
 
     rap_image first;
@@ -247,7 +157,7 @@ bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size
 bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets,
                                rap_error *error)
 {
-    if (targets && !dataset->label_file)
+    if (targets && !dataset->entries[0].line)
         return rap_fail(error, RAP_INPUT,
                         "--targeted needs a label file with targets; an attack can "
                         "also take --target CLASS or --target random");
@@ -258,6 +168,9 @@ bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool tar
                             "--target CLASS or --target random",
                             dataset->label_file, e->line);
         const bool bad_label = e->label >= classes;
+        if (bad_label && !e->line)
+            return rap_fail(error, RAP_INPUT, "%s is in the class %d, but the model has %d classes",
+                            e->path, e->label, classes);
         if (bad_label || (targets && e->target >= classes))
             return rap_fail(error, RAP_INPUT,
                             "%s: line %d: the %s %d is not one of the model's classes, %d to %d",

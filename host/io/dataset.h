@@ -15,7 +15,7 @@ typedef struct {
     rap_pool pool;
     rap_entry *entries;     /* in the label file's order, or else by name */
     size_t count, total;    /* with and without the limit */
-    const char *label_file; /* NULL if there are no labels */
+    const char *label_file; /* or what else gave the labels; NULL if there are none */
     int base;               /* of that file's classes */
     int size, height, width;
 } rap_dataset;
@@ -31,10 +31,6 @@ bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size
 /* Checks that every label, and target if they are needed, is one of a model's classes. */
 bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets,
                                rap_error *error);
-
-/* Sorts entries by id, for rap_entries_find(), and refuses an id that appears twice. */
-bool rap_entries_sort(rap_entry *entries, size_t count, rap_error *error);
-rap_entry *rap_entries_find(rap_entry *sorted, size_t count, const char *id);
 
 static inline size_t rap_dataset_image_bytes(const rap_dataset *dataset)
 {

@@ -55,8 +55,9 @@ hid_t rap_h5_create(hid_t parent, const char *name, hid_t type, int rank, const 
     const hid_t creation = H5Pcreate(rank ? H5P_DATASET_CREATE : H5P_GROUP_CREATE);
     const hid_t space = H5Screate_simple(rank, shape, NULL);
     H5Pset_obj_track_times(creation, false); /* the same result is then the same file */
-    if (rank == 4) {
-        H5Pset_chunk(creation, rank, (const hsize_t[]){1, shape[1], shape[2], shape[3]});
+    if (rank >= 4) {
+        const hsize_t chunk[] = {1, 1, shape[rank - 3], shape[rank - 2], shape[rank - 1]};
+        H5Pset_chunk(creation, rank, chunk + 5 - rank);
         H5Pset_fletcher32(creation);
     }
     const hid_t object =
@@ -77,23 +78,48 @@ bool rap_h5_shape(hid_t parent, const char *name, int rank, hsize_t *shape)
     return ok;
 }
 
-bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count,
-                         const void *values)
+static bool write_array(hid_t parent, const char *name, hid_t type, int rank, const hsize_t *shape,
+                        const void *values)
 {
-    const hid_t dataset = rap_h5_create(parent, name, type, 1, (const hsize_t[]){count});
+    const hid_t dataset = rap_h5_create(parent, name, type, rank, shape);
     const bool ok = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
     return H5Oclose(dataset) >= 0 && ok;
 }
 
-bool rap_h5_read_vector(hid_t parent, const char *name, hid_t type, size_t count, void *values)
+static bool read_array(hid_t parent, const char *name, hid_t type, int rank, const hsize_t *shape,
+                       void *values)
 {
-    hsize_t length = 0;
-    if (!rap_h5_shape(parent, name, 1, &length) || length != count)
+    hsize_t stored[2];
+    if (!rap_h5_shape(parent, name, rank, stored) ||
+        memcmp(stored, shape, rank * sizeof *shape) != 0)
         return false;
     const hid_t dataset = H5Dopen2(parent, name, H5P_DEFAULT);
     const bool ok = H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
     H5Dclose(dataset);
     return ok;
+}
+
+bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count,
+                         const void *values)
+{
+    return write_array(parent, name, type, 1, (const hsize_t[]){count}, values);
+}
+
+bool rap_h5_read_vector(hid_t parent, const char *name, hid_t type, size_t count, void *values)
+{
+    return read_array(parent, name, type, 1, (const hsize_t[]){count}, values);
+}
+
+bool rap_h5_write_rows(hid_t parent, const char *name, hid_t type, size_t rows, size_t count,
+                       const void *values)
+{
+    return !rows || write_array(parent, name, type, 2, (const hsize_t[]){rows, count}, values);
+}
+
+bool rap_h5_read_rows(hid_t parent, const char *name, hid_t type, size_t rows, size_t count,
+                      void *values)
+{
+    return !rows || read_array(parent, name, type, 2, (const hsize_t[]){rows, count}, values);
 }
 
 static hid_t text_type(void)
@@ -137,11 +163,12 @@ bool rap_h5_read_texts(hid_t parent, const char *name, size_t count, rap_pool *p
     return ok;
 }
 
-bool rap_h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value)
+bool rap_h5_write_attribute(hid_t object, const char *name, hid_t type, size_t count,
+                            const void *values)
 {
-    const hid_t space = H5Screate(H5S_SCALAR);
+    const hid_t space = H5Screate_simple(count > 0, (const hsize_t[]){count}, NULL);
     const hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    const bool ok = H5Awrite(attribute, type, value) >= 0;
+    const bool ok = H5Awrite(attribute, type, values) >= 0;
     H5Sclose(space);
     return H5Aclose(attribute) >= 0 && ok;
 }
@@ -159,7 +186,7 @@ bool rap_h5_read_attribute(hid_t object, const char *name, hid_t type, void *val
 bool rap_h5_write_text(hid_t object, const char *name, const char *text)
 {
     const hid_t type = text_type();
-    const bool ok = rap_h5_write_attribute(object, name, type, (const void *)&text);
+    const bool ok = rap_h5_write_attribute(object, name, type, 0, (const void *)&text);
     H5Tclose(type);
     return ok;
 }

@@ -13,7 +13,8 @@ hid_t rap_h5_open(const char *path, rap_h5_mode mode);
 /* Reports the first failure since rap_h5_open() or the last report. Always returns false. */
 bool rap_h5_fail(const char *path, const char *otherwise, rap_error *error);
 
-/* A group, or with rank > 0 a dataset; images (rank 4) get a checksum each. Close with H5Oclose. */
+/* A group, or with rank > 0 a dataset; images (rank 4 or 5) get a checksum each. Close with
+ * H5Oclose. */
 hid_t rap_h5_create(hid_t parent, const char *name, hid_t type, int rank, const hsize_t *shape);
 
 /* Whether the dataset has this rank, and if so its shape. */
@@ -22,11 +23,18 @@ bool rap_h5_shape(hid_t parent, const char *name, int rank, hsize_t *shape);
 bool rap_h5_write_vector(hid_t parent, const char *name, hid_t type, size_t count,
                          const void *values);
 bool rap_h5_read_vector(hid_t parent, const char *name, hid_t type, size_t count, void *values);
+/* The same for `rows` vectors as one matrix. With none, there is no dataset. */
+bool rap_h5_write_rows(hid_t parent, const char *name, hid_t type, size_t rows, size_t count,
+                       const void *values);
+bool rap_h5_read_rows(hid_t parent, const char *name, hid_t type, size_t rows, size_t count,
+                      void *values);
 bool rap_h5_write_texts(hid_t parent, const char *name, size_t count, const char *const *texts);
 bool rap_h5_read_texts(hid_t parent, const char *name, size_t count, rap_pool *pool,
                        const char **texts);
 
-bool rap_h5_write_attribute(hid_t object, const char *name, hid_t type, const void *value);
+/* A `count` of 0 means a scalar. */
+bool rap_h5_write_attribute(hid_t object, const char *name, hid_t type, size_t count,
+                            const void *values);
 bool rap_h5_read_attribute(hid_t object, const char *name, hid_t type, void *value);
 bool rap_h5_write_text(hid_t object, const char *name, const char *text);
 const char *rap_h5_read_text(hid_t object, const char *name, rap_pool *pool);

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/base/files.h"
 #include "host/io/csv.h"
+#include "host/io/imagenet.h"
+#include "host/io/lists.h"
 
-enum { MOST_TITLE_LINES = 100, LONGEST_HEADER = 8192 };
 enum { NAME, LABEL, TARGET, FIELDS };
 
 typedef struct {
@@ -23,13 +25,13 @@ static const layout layouts[] = {
 typedef struct {
     int columns[FIELDS]; /* -1 if absent */
     int count, base;
+    int repeated; /* a column, from 1, whose heading an earlier one has too; or 0 */
 } header;
 
 bool rap_is_image_name(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return dot && (strcasecmp(dot, ".png") == 0 || strcasecmp(dot, ".jpg") == 0 ||
-                   strcasecmp(dot, ".jpeg") == 0);
+    return rap_has_extension(name, ".png") || rap_has_extension(name, ".jpg") ||
+           rap_has_extension(name, ".jpeg");
 }
 
 const char *rap_image_id(rap_pool *pool, const char *path, rap_error *error)
@@ -38,6 +40,48 @@ const char *rap_image_id(rap_pool *pool, const char *path, rap_error *error)
     const size_t length =
         rap_is_image_name(name) ? (size_t)(strrchr(name, '.') - name) : strlen(name);
     return rap_pool_printf(pool, error, "%.*s", (int)length, name);
+}
+
+int32_t rap_class_number(const char *text)
+{
+    char *rest = NULL;
+    const long number = strtol(text, &rest, 10);
+    const size_t digits = strspn(text, "0123456789");
+    /* Spreadsheets write 306.0 or 306,00, but 1,000 could be one or a thousand. */
+    const size_t mark = strspn(rest, ".,"), zeros = strspn(rest + mark, "0");
+    if (mark == 1 && zeros < 3)
+        rest += mark + zeros;
+    return digits == 0 || digits > 9 || *rest ? -1 : (int32_t)number;
+}
+
+int32_t rap_class_of_folder(const char *name)
+{
+    return isdigit((unsigned char)*name) ? rap_class_number(name) : rap_imagenet_of_wordnet(name);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return strcmp(((const rap_entry *)a)->id, ((const rap_entry *)b)->id);
+}
+
+bool rap_entries_sort(rap_entry *entries, size_t count, rap_error *error)
+{
+    qsort(entries, count, sizeof *entries, by_id);
+    for (size_t i = 1; i < count; i++) {
+        const rap_entry *a = &entries[i - 1], *b = &entries[i];
+        if (by_id(a, b) != 0)
+            continue;
+        if (a->line)
+            return rap_fail(error, RAP_INPUT, "lines %zu and %zu both name the image %s",
+                            rap_min(a->line, b->line), rap_max(a->line, b->line), a->id);
+        return rap_fail(error, RAP_INPUT, "%s and %s have the same name", a->path, b->path);
+    }
+    return true;
+}
+
+rap_entry *rap_entries_find(rap_entry *sorted, size_t count, const char *id)
+{
+    return bsearch(&(rap_entry){.id = id}, sorted, count, sizeof *sorted, by_id);
 }
 
 /* "True Label", "true_label" and "TrueLabel" are one heading. */
@@ -49,51 +93,21 @@ static bool is_heading(const char *cell, const char *heading)
     return !*heading;
 }
 
-/* Leaves `found->count` at 0 if the row is not this layout's header. */
-static bool match_layout(const rap_csv_row *row, const layout *l, header *found, rap_error *error)
+static bool is_header(const rap_csv_row *row, void *found)
 {
-    header h = {{-1, -1, -1}, row->count, l->base};
-    for (int column = 0; column < row->count; column++)
-        for (int field = 0; field < FIELDS; field++) {
-            if (!is_heading(row->cells[column], l->headings[field]))
-                continue;
-            if (h.columns[field] >= 0)
-                return rap_fail(error, RAP_INPUT, "two columns are named %s", row->cells[column]);
-            h.columns[field] = column;
-        }
-    if (h.columns[NAME] >= 0 && h.columns[LABEL] >= 0)
-        *found = h;
-    return true;
-}
-
-/* Tries each separator on a copy of the line, since reading overwrites it. */
-static bool match_line(rap_csv *csv, size_t length, header *found, rap_error *error)
-{
-    for (const char *separator = RAP_SEPARATORS; *separator && !found->count; separator++) {
-        char line[LONGEST_HEADER + 1] = "";
-        memcpy(line, csv->at, rap_min(length, LONGEST_HEADER));
-        csv->separator = *separator;
-        rap_csv trial = {line, *separator, csv->line};
-        rap_csv_row row;
-        rap_error ignored;
-        if (!rap_csv_next(&trial, &row, &ignored))
-            continue;
-        for (size_t i = 0; i < RAP_COUNT(layouts) && !found->count; i++)
-            if (!match_layout(&row, &layouts[i], found, error))
-                return false;
+    for (const layout *l = layouts; l < layouts + RAP_COUNT(layouts); l++) {
+        header h = {{-1, -1, -1}, row->count, l->base, 0};
+        for (int column = 0; column < row->count; column++)
+            for (int field = 0; field < FIELDS; field++)
+                if (is_heading(row->cells[column], l->headings[field])) {
+                    h.repeated = h.columns[field] >= 0 ? column + 1 : h.repeated;
+                    h.columns[field] = column;
+                }
+        *(header *)found = h;
+        if (h.columns[NAME] >= 0 && h.columns[LABEL] >= 0)
+            return true;
     }
-    return true;
-}
-
-static bool find_header(rap_csv *csv, header *found, rap_error *error)
-{
-    for (; *csv->at && !found->count && csv->line <= MOST_TITLE_LINES; rap_csv_skip_line(csv))
-        if (!match_line(csv, strcspn(csv->at, "\r\n"), found, error))
-            return false;
-    return found->count ||
-           rap_fail(error, RAP_INPUT,
-                    "no header with the columns ImageId and TrueLabel (classes from "
-                    "1) or filename and label (classes from 0)");
+    return false;
 }
 
 static const char *cell_of(const rap_csv_row *row, const header *h, int field)
@@ -106,17 +120,11 @@ static bool read_class(const rap_csv_row *row, const header *h, int field, int32
                        rap_error *error)
 {
     const char *text = cell_of(row, h, field), *what = field == LABEL ? "label" : "target";
-    char *rest = NULL;
-    const long number = strtol(text, &rest, 10);
-    const size_t digits = strspn(text, "0123456789");
-    /* Spreadsheets write 306.0 or 306,00, but 1,000 could be one or a thousand. */
-    const size_t mark = strspn(rest, ".,"), zeros = strspn(rest + mark, "0");
-    if (mark == 1 && zeros < 3)
-        rest += mark + zeros;
-    if (digits == 0 || digits > 9 || *rest)
+    const int32_t number = rap_class_number(text);
+    if (number < 0)
         return rap_fail(error, RAP_INPUT, "line %d: the %s '%s' is not a class number", row->line,
                         what, text);
-    *value = (int32_t)number - h->base;
+    *value = number - h->base;
     return *value >= 0 ||
            rap_fail(error, RAP_INPUT,
                     "line %d: the %s is 0, but under this header classes count from 1", row->line,
@@ -137,22 +145,33 @@ static bool read_entry(rap_pool *pool, const rap_csv_row *row, const header *h, 
            (!*cell_of(row, h, TARGET) || read_class(row, h, TARGET, &entry->target, error));
 }
 
-static bool parse(rap_pool *pool, const char *path, rap_csv csv, rap_labels *labels,
-                  rap_error *error)
+bool rap_labels_parse(rap_pool *pool, char *text, const char *name, rap_labels *labels,
+                      rap_error *error)
 {
-    header h = {0};
-    if (!find_header(&csv, &h, error))
-        return false;
-    /* The variance-tuning authors' file has TransferAttack's columns but counts from 1. */
-    if (strcasecmp(basename(path), "val_rs.csv") == 0)
-        h.base = 1;
-
+    *labels = (rap_labels){0};
+    if (rap_has_extension(name, ".json"))
+        return rap_samples_parse(pool, text, labels, error);
     size_t lines = 1;
-    for (const char *c = csv.at; *c; c++)
+    for (const char *c = text; *c; c++)
         lines += *c == '\n' || *c == '\r';
-    *labels = (rap_labels){rap_pool_alloc(pool, lines, sizeof *labels->entries, error), 0, h.base};
+    rap_csv csv = {.at = text, .line = 1};
+    header h = {0};
+    if (!(labels->entries = rap_pool_alloc(pool, lines, sizeof *labels->entries, error)))
+        return false;
+    /* Peers' CSV files count from 0 or from 1, so one that has lost its header is ambiguous. */
+    if (!rap_csv_find_header(&csv, is_header, &h))
+        return rap_has_extension(name, ".csv") || rap_has_extension(name, ".tsv")
+                   ? rap_fail(error, RAP_INPUT,
+                              "no header with the columns ImageId and TrueLabel (classes from "
+                              "1) or filename and label (classes from 0)")
+                   : rap_list_parse(pool, text, name, labels, error);
+    if (h.repeated)
+        return rap_fail(error, RAP_INPUT, "two columns are named as column %d is", h.repeated);
+    /* The variance-tuning authors' file has TransferAttack's columns but counts from 1. */
+    labels->base = h.base = strcasecmp(name, "val_rs.csv") == 0 ? 1 : h.base;
+
     rap_csv_row row;
-    while (labels->entries && rap_csv_next(&csv, &row, error)) {
+    while (rap_csv_next(&csv, &row, error)) {
         if (row.count == 0)
             return labels->count || rap_fail(error, RAP_INPUT, "it has a header but no rows");
         if (!read_entry(pool, &row, &h, &labels->entries[labels->count++], error))
@@ -165,5 +184,6 @@ bool rap_labels_read(rap_pool *pool, const char *path, rap_labels *labels, rap_e
 {
     rap_csv csv;
     return rap_csv_open(&csv, pool, path, error) &&
-           (parse(pool, path, csv, labels, error) || rap_fail_in(error, "%s", path));
+           (rap_labels_parse(pool, csv.at, basename(path), labels, error) ||
+            rap_fail_in(error, "%s", path));
 }

@@ -18,7 +18,21 @@ typedef struct {
 
 bool rap_labels_read(rap_pool *pool, const char *path, rap_labels *labels, rap_error *error);
 
+/* The same for the text of a file of this name. Parsing overwrites it. */
+bool rap_labels_parse(rap_pool *pool, char *text, const char *name, rap_labels *labels,
+                      rap_error *error);
+
 bool rap_is_image_name(const char *name);
 
 /* A path's last part without an image's extension. */
 const char *rap_image_id(rap_pool *pool, const char *path, rap_error *error);
+
+/* The number that `text` is, or -1. */
+int32_t rap_class_number(const char *text);
+
+/* The class of a folder that is named by a number or a WordNet id, or -1. */
+int32_t rap_class_of_folder(const char *name);
+
+/* Sorts entries by id, for rap_entries_find(), and refuses an id that appears twice. */
+bool rap_entries_sort(rap_entry *entries, size_t count, rap_error *error);
+rap_entry *rap_entries_find(rap_entry *sorted, size_t count, const char *id);

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,30 +17,15 @@ static bool lock_path(const rap_parts *parts, rap_path *path, rap_error *error)
     return rap_path_format(path, error, "%s/lock", parts->folder.text);
 }
 
-bool rap_parts_open(rap_parts *parts, const char *result, rap_error *error)
+bool rap_parts_name(rap_parts *parts, const char *result, rap_error *error)
 {
-    rap_path lock;
+    rap_path stem;
     /* Through a link, it is the file itself that gets replaced. */
-    if ((!realpath(result, parts->result.text) &&
-         !rap_path_format(&parts->result, error, "%s", result)) ||
-        !rap_path_format(&parts->folder, error, "%s.parts", parts->result.text) ||
-        !rap_path_format(&parts->temporary, error, "%s/writing.tmp", parts->folder.text) ||
-        !lock_path(parts, &lock, error))
-        return false;
-    if (mkdir(parts->folder.text, 0777) != 0 && errno != EEXIST)
-        return rap_fail_errno(error, result);
-    parts->lock = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (parts->lock < 0)
-        return rap_fail_errno(error, lock.text);
-
-    /* A lock file with no name left was removed by a process that was just finishing. Other errors
-     * than EWOULDBLOCK mean a file system without locks. */
-    struct stat status;
-    parts->locked = (flock(parts->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-                    fstat(parts->lock, &status) == 0 && status.st_nlink > 0;
-    if (!parts->locked)
-        close(parts->lock);
-    return parts->locked || rap_fail(error, RAP_INPUT, "another process is writing %s", result);
+    return (realpath(result, parts->result.text) ||
+            rap_path_format(&parts->result, error, "%s", result)) &&
+           rap_path_format(&parts->folder, error, "%s.parts", parts->result.text) &&
+           rap_path_format(&stem, error, "%s/writing", parts->folder.text) &&
+           rap_path_temporary(&parts->temporary, stem.text, error);
 }
 
 static rap_unit parse_unit(const char *name)
@@ -58,15 +42,78 @@ static int is_unit(const struct dirent *entry)
     return parse_unit(entry->d_name).count > 0;
 }
 
+static int is_temporary(const struct dirent *entry)
+{
+    return rap_has_extension(entry->d_name, ".tmp");
+}
+
+static void remove_files(const rap_parts *parts, int (*wanted)(const struct dirent *))
+{
+    struct dirent **names = NULL;
+    rap_path path;
+    rap_error ignored;
+    for (int i = scandir(parts->folder.text, &names, wanted, NULL); i-- > 0; free(names[i]))
+        if (rap_path_format(&path, &ignored, "%s/%s", parts->folder.text, names[i]->d_name))
+            unlink(path.text);
+    free((void *)names);
+}
+
+/* Sets `*again` if the folder or the lock file was removed by a holder that was just finishing. */
+static bool try_lock(rap_parts *parts, rap_unit range, bool *again, rap_error *error)
+{
+    rap_path path;
+    if (!lock_path(parts, &path, error))
+        return false;
+    if (mkdir(parts->folder.text, 0777) != 0 && errno != EEXIST)
+        return rap_fail_errno(error, parts->result.text);
+    const int file = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    struct stat held, named;
+    *again = file < 0 && (errno == ENOENT || errno == ESTALE) &&
+             (lstat(parts->folder.text, &named) != 0 || S_ISDIR(named.st_mode));
+    if (file < 0)
+        return *again || rap_fail_errno(error, path.text);
+
+    /* Other errors than these two mean a file system without locks. */
+    struct flock request = {
+        .l_type = F_WRLCK, .l_start = (off_t)range.first, .l_len = (off_t)range.count};
+    const bool taken =
+        fcntl(file, F_OFD_SETLK, &request) == 0 || (errno != EAGAIN && errno != EACCES);
+    *again = taken && (fstat(file, &held) != 0 || stat(path.text, &named) != 0 ||
+                       held.st_ino != named.st_ino);
+    parts->locked = taken && !*again;
+    parts->lock = file;
+    if (!parts->locked)
+        close(file);
+    return true;
+}
+
+bool rap_parts_lock(rap_parts *parts, rap_unit range, bool patient, const rap_monitor *monitor,
+                    rap_error *error)
+{
+    for (bool again = true; again;) {
+        if (!try_lock(parts, range, &again, error))
+            return false;
+        again = again || (patient && !parts->locked);
+        if (again && !rap_progress(monitor, "waiting", "processes", 0, 1, error))
+            return false;
+        if (again)
+            usleep(50000);
+    }
+    parts->whole = range.count == 0;
+    if (parts->locked && parts->whole)
+        remove_files(parts, is_temporary); /* of processes that were killed */
+    return true;
+}
+
 bool rap_parts_list(const rap_parts *parts, rap_pool *pool, rap_unit **units, size_t *count,
                     rap_error *error)
 {
     struct dirent **names = NULL;
     const int found = scandir(parts->folder.text, &names, is_unit, alphasort);
-    if (found < 0)
+    if (found < 0 && errno != ENOENT)
         return rap_fail_errno(error, parts->folder.text);
-    *count = found;
-    *units = rap_pool_alloc(pool, found, sizeof **units, error);
+    *count = found < 0 ? 0 : found;
+    *units = rap_pool_alloc(pool, *count, sizeof **units, error);
     for (int i = 0; i < found; i++) {
         if (*units)
             (*units)[i] = parse_unit(names[i]->d_name);
@@ -74,6 +121,27 @@ bool rap_parts_list(const rap_parts *parts, rap_pool *pool, rap_unit **units, si
     }
     free((void *)names);
     return *units != NULL;
+}
+
+rap_unit rap_units_gap(const rap_unit **units, size_t *count, rap_unit range)
+{
+    size_t first = range.first, end = range.first + range.count;
+    for (; *count && (*units)->first <= first; ++*units, --*count)
+        first = rap_max(first, (*units)->first + (*units)->count);
+    end = *count ? rap_min(end, (*units)->first) : end;
+    return (rap_unit){first, end > first ? end - first : 0};
+}
+
+size_t rap_units_missing(const rap_unit *units, size_t count, rap_unit range)
+{
+    const size_t end = range.first + range.count;
+    size_t missing = 0;
+    for (rap_unit gap = rap_units_gap(&units, &count, range); gap.count;) {
+        const size_t next = gap.first + gap.count;
+        missing += gap.count;
+        gap = rap_units_gap(&units, &count, (rap_unit){next, end - next});
+    }
+    return missing;
 }
 
 bool rap_parts_unit_path(const rap_parts *parts, rap_unit unit, rap_path *path, rap_error *error)
@@ -109,16 +177,22 @@ bool rap_parts_copy_result(const rap_parts *parts, rap_error *error)
     return ok;
 }
 
-void rap_parts_close(rap_parts *parts)
+void rap_parts_unlock(rap_parts *parts)
 {
     if (!parts->locked)
         return;
     rap_path lock;
     rap_error ignored;
     unlink(parts->temporary.text);
-    if (lock_path(parts, &lock, &ignored))
+    if (parts->whole && lock_path(parts, &lock, &ignored))
         unlink(lock.text);
     close(parts->lock);
-    rmdir(parts->folder.text);
+    if (parts->whole)
+        rmdir(parts->folder.text);
     parts->locked = false;
+}
+
+void rap_parts_remove_units(const rap_parts *parts)
+{
+    remove_files(parts, is_unit);
 }

@@ -1,32 +1,48 @@
-/* NAME.parts/, the folder beside a result that holds its finished units, the file being written and
- * the lock of the one process that may write. */
+/* NAME.parts/, the folder beside a result that holds its finished units, the files being written
+ * and a lock file, in which each byte stands for an image. */
 #pragma once
 
 #include "host/base/files.h"
 
-/* Ready for rap_parts_close() when zeroed. */
-typedef struct {
-    rap_path result, folder, temporary;
-    bool locked;
-    int lock;
-} rap_parts;
-
-/* A block of images that is done. Its file is a result with just those images. */
+/* A range of images. A finished one's file is a result with just those images. */
 typedef struct {
     size_t first, count;
 } rap_unit;
 
-/* Creates the folder if need be. Fails if another process has it open. */
-bool rap_parts_open(rap_parts *parts, const char *result, rap_error *error);
+/* As a range to lock: all images, and with them the result itself. */
+#define RAP_WHOLE ((rap_unit){0, 0})
 
-/* The finished units, in order. */
+/* Ready for rap_parts_unlock() when zeroed. */
+typedef struct {
+    rap_path result, folder, temporary;
+    bool locked, whole;
+    int lock;
+} rap_parts;
+
+/* Sets the paths, and touches nothing. */
+bool rap_parts_name(rap_parts *parts, const char *result, rap_error *error);
+
+/* Creates the folder if need be. If another holder is in the way, it waits if `patient`, and
+ * otherwise succeeds with `locked` false. */
+bool rap_parts_lock(rap_parts *parts, rap_unit range, bool patient, const rap_monitor *monitor,
+                    rap_error *error);
+
+/* The finished units, in order. They may overlap on a file system without locks. */
 bool rap_parts_list(const rap_parts *parts, rap_pool *pool, rap_unit **units, size_t *count,
                     rap_error *error);
+
+/* The first images of `range` that the units lack, with a count of 0 if there are none. It drops
+ * from the list the units that it has passed. */
+rap_unit rap_units_gap(const rap_unit **units, size_t *count, rap_unit range);
+
+size_t rap_units_missing(const rap_unit *units, size_t count, rap_unit range);
 
 bool rap_parts_unit_path(const rap_parts *parts, rap_unit unit, rap_path *path, rap_error *error);
 
 /* Copies the finished result to the temporary file. */
 bool rap_parts_copy_result(const rap_parts *parts, rap_error *error);
 
-/* Removes the temporary file, and the folder too if it holds no unit. */
-void rap_parts_close(rap_parts *parts);
+void rap_parts_remove_units(const rap_parts *parts);
+
+/* Removes the temporary file; with the whole lock, also the folder if it holds no unit. */
+void rap_parts_unlock(rap_parts *parts);

@@ -64,18 +64,23 @@ bool rap_png_decode(const uint8_t *data, size_t size, rap_image *image, rap_erro
     return ok;
 }
 
+bool rap_png_encode(FILE *file, const char *name, const rap_image *image, rap_error *error)
+{
+    png_image png = {.version = PNG_IMAGE_VERSION,
+                     .width = image->width,
+                     .height = image->height,
+                     .format = PNG_FORMAT_RGB};
+    return png_image_write_to_stdio(&png, file, 0, image->pixels, 0, NULL) ||
+           (ferror(file) ? rap_fail_errno(error, name)
+                         : rap_fail(error, RAP_SYSTEM, "%s: %s", name, png.message));
+}
+
 bool rap_image_write(const char *path, const rap_image *image, rap_error *error)
 {
     FILE *file = fopen(path, "wb");
     if (!file)
         return rap_fail_errno(error, path);
-    png_image png = {.version = PNG_IMAGE_VERSION,
-                     .width = image->width,
-                     .height = image->height,
-                     .format = PNG_FORMAT_RGB};
-    bool ok = png_image_write_to_stdio(&png, file, 0, image->pixels, 0, NULL) ||
-              (ferror(file) ? rap_fail_errno(error, path)
-                            : rap_fail(error, RAP_SYSTEM, "%s: %s", path, png.message));
+    bool ok = rap_png_encode(file, path, image, error);
     if (fclose(file) != 0 && ok)
         ok = rap_fail_errno(error, path);
     return ok;

@@ -9,9 +9,30 @@
 #define DAMAGED "it is damaged, or is not a result of rap"
 #define UNWRITTEN "HDF5 cannot write it"
 
-enum { MOST_IMAGES = 100000000, LARGEST_SIDE = 16384 };
+enum { MOST_IMAGES = 100000000, LARGEST_SIDE = 16384, MOST_SNAPSHOTS = 1000 };
 
-static const char *const version_names[] = {"adversarial", "clean"};
+static const char *const version_names[] = {"adversarial", "clean", "snapshots"};
+static const char *const distortion_names[] = {"linf", "l2", "ssim"};
+
+static json_t *stops_of(const rap_result *r)
+{
+    return json_object_get(json_object_get(r->config, "settings"), "snapshots");
+}
+
+static bool create_snapshots(rap_result *r)
+{
+    const size_t count = json_array_size(stops_of(r));
+    const hsize_t shape[] = {count, r->images.count, r->images.height, r->images.width, 3};
+    int stops[MOST_SNAPSHOTS];
+    for (size_t s = 0; s < rap_min(count, MOST_SNAPSHOTS); s++)
+        stops[s] = (int)json_integer_value(json_array_get(stops_of(r), s));
+    r->versions = RAP_SNAPSHOTS + (int)count;
+    int64_t *dataset = &r->datasets[RAP_SNAPSHOTS];
+    return !count ||
+           (count <= MOST_SNAPSHOTS &&
+            (*dataset = rap_h5_create(r->file, "snapshots", H5T_STD_U8LE, 5, shape)) >= 0 &&
+            rap_h5_write_attribute(*dataset, "iterations", H5T_NATIVE_INT, count, stops));
+}
 
 static bool write_metadata(rap_result *r, const char *config)
 {
@@ -20,7 +41,8 @@ static bool write_metadata(rap_result *r, const char *config)
     for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
         if ((r->datasets[v] = rap_h5_create(r->file, version_names[v], H5T_STD_U8LE, 4, shape)) < 0)
             return false;
-    return rap_h5_write_attribute(r->file, "format_version", H5T_NATIVE_INT,
+    return create_snapshots(r) &&
+           rap_h5_write_attribute(r->file, "format_version", H5T_NATIVE_INT, 0,
                                   &(int){RAP_FORMAT_VERSION}) &&
            rap_h5_write_text(r->file, "config", config) &&
            rap_h5_write_texts(r->file, "id", images->count, images->ids) &&
@@ -44,6 +66,17 @@ bool rap_result_create(rap_result *result, const char *path, const rap_images *i
     return ok || rap_h5_fail(path, UNWRITTEN, error);
 }
 
+static bool open_snapshots(rap_result *r, const hsize_t *images)
+{
+    const size_t count = json_array_size(stops_of(r));
+    hsize_t shape[5];
+    r->versions = RAP_SNAPSHOTS + (int)rap_min(count, MOST_SNAPSHOTS);
+    return !count ||
+           (rap_h5_shape(r->file, "snapshots", 5, shape) && shape[0] == count &&
+            memcmp(shape + 1, images, 4 * sizeof *images) == 0 &&
+            (r->datasets[RAP_SNAPSHOTS] = H5Dopen2(r->file, "snapshots", H5P_DEFAULT)) >= 0);
+}
+
 static bool open_images(rap_result *r)
 {
     hsize_t shapes[2][4];
@@ -54,7 +87,8 @@ static bool open_images(rap_result *r)
     const hsize_t *shape = shapes[0];
     r->images = (rap_images){.count = shape[0], .height = (int)shape[1], .width = (int)shape[2]};
     return memcmp(shapes[0], shapes[1], sizeof shapes[0]) == 0 && shape[0] - 1 < MOST_IMAGES &&
-           shape[1] - 1 < LARGEST_SIDE && shape[2] - 1 < LARGEST_SIDE && shape[3] == 3;
+           shape[1] - 1 < LARGEST_SIDE && shape[2] - 1 < LARGEST_SIDE && shape[3] == 3 &&
+           open_snapshots(r, shape);
 }
 
 static bool read_metadata(rap_result *r, rap_error *error)
@@ -97,12 +131,14 @@ bool rap_result_open(rap_result *result, const char *path, bool update, rap_erro
 static bool transfer(const rap_result *r, rap_version version, size_t first, size_t count,
                      const uint8_t *from, uint8_t *to)
 {
-    const hid_t dataset = r->datasets[version];
-    const hsize_t start[] = {first, 0, 0, 0},
-                  shape[] = {count, r->images.height, r->images.width, 3};
-    const hid_t memory = H5Screate_simple(4, shape, NULL), stored = H5Dget_space(dataset);
+    const int skip = version < RAP_SNAPSHOTS; /* the axis that only snapshots have */
+    const hid_t dataset = r->datasets[skip ? version : RAP_SNAPSHOTS];
+    const hsize_t start[] = {skip ? 0 : version - RAP_SNAPSHOTS, first, 0, 0, 0},
+                  shape[] = {1, count, r->images.height, r->images.width, 3};
+    const hid_t memory = H5Screate_simple(5 - skip, shape + skip, NULL);
+    const hid_t stored = H5Dget_space(dataset);
     const bool ok =
-        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start + skip, NULL, shape + skip, NULL) >= 0 &&
         (from ? H5Dwrite(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, from)
               : H5Dread(dataset, H5T_NATIVE_UINT8, memory, stored, H5P_DEFAULT, to)) >= 0;
     H5Sclose(memory);
@@ -124,42 +160,100 @@ bool rap_result_read(const rap_result *result, rap_version version, size_t first
            rap_h5_fail(result->path, "its images are damaged", error);
 }
 
+bool rap_result_write_cost(rap_result *result, double seconds, const float *distortions,
+                           rap_error *error)
+{
+    const size_t count = result->images.count;
+    bool ok = rap_h5_write_attribute(result->file, "seconds", H5T_NATIVE_DOUBLE, 0, &seconds);
+    for (size_t m = 0; ok && m < RAP_DISTORTIONS; m++)
+        ok = rap_h5_write_vector(result->file, distortion_names[m], H5T_NATIVE_FLOAT, count,
+                                 distortions + m * count);
+    return ok || rap_h5_fail(result->path, UNWRITTEN, error);
+}
+
+bool rap_result_read_cost(const rap_result *result, double *seconds, float *distortions,
+                          rap_error *error)
+{
+    const size_t count = result->images.count;
+    bool ok = rap_h5_read_attribute(result->file, "seconds", H5T_NATIVE_DOUBLE, seconds);
+    for (size_t m = 0; ok && m < RAP_DISTORTIONS; m++)
+        ok = rap_h5_read_vector(result->file, distortion_names[m], H5T_NATIVE_FLOAT, count,
+                                distortions + m * count);
+    return ok || rap_h5_fail(result->path, DAMAGED, error);
+}
+
+json_t *rap_result_flatness(rap_result *result)
+{
+    const char *text = H5Aexists(result->file, "flatness") > 0
+                           ? rap_h5_read_text(result->file, "flatness", &result->pool)
+                           : NULL;
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+bool rap_result_set_flatness(rap_result *result, json_t *curve, rap_error *error)
+{
+    char *text = json_dumps(curve, JSON_COMPACT);
+    const bool ok =
+        text &&
+        (H5Aexists(result->file, "flatness") <= 0 || H5Adelete(result->file, "flatness") >= 0) &&
+        rap_h5_write_text(result->file, "flatness", text);
+    free(text);
+    return ok || rap_h5_fail(result->path, UNWRITTEN, error);
+}
+
 size_t rap_result_victim_count(const rap_result *result)
 {
     H5G_info_t info;
     return H5Gget_info_by_name(result->file, "victims", &info, H5P_DEFAULT) >= 0 ? info.nlinks : 0;
 }
 
-bool rap_scores_alloc(rap_pool *pool, size_t count, bool clean, rap_scores *scores,
+bool rap_scores_alloc(rap_pool *pool, size_t count, int versions, rap_scores *scores,
                       rap_error *error)
 {
-    scores->prediction = rap_pool_alloc(pool, 2 * count, sizeof *scores->prediction, error);
-    scores->margin = rap_pool_alloc(pool, 2 * count, sizeof *scores->margin, error);
-    if (!scores->prediction || !scores->margin)
-        return false;
-    scores->clean_prediction = clean ? scores->prediction + count : NULL;
-    scores->clean_margin = clean ? scores->margin + count : NULL;
-    return true;
+    scores->versions = versions;
+    scores->prediction = rap_pool_alloc(pool, versions * count, sizeof *scores->prediction, error);
+    scores->margin = rap_pool_alloc(pool, versions * count, sizeof *scores->margin, error);
+    return scores->prediction && scores->margin;
+}
+
+/* A victim's datasets. */
+static const char *const score_names[2][RAP_SNAPSHOTS + 1] = {
+    {"prediction", "clean_prediction", "snapshot_prediction"},
+    {"margin", "clean_margin", "snapshot_margin"}};
+
+static bool transfer_scores(hid_t group, const rap_scores *scores, size_t count, bool write)
+{
+    const size_t rows = scores->versions - RAP_SNAPSHOTS;
+    bool ok = true;
+    for (int margins = 0; margins < 2; margins++)
+        for (int v = 0; ok && v <= RAP_SNAPSHOTS; v++) {
+            const char *name = score_names[margins][v];
+            const hid_t type = margins ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT32;
+            void *values = margins ? (void *)(scores->margin + v * count)
+                                   : (void *)(scores->prediction + v * count);
+            if (v < RAP_SNAPSHOTS)
+                ok = write ? rap_h5_write_vector(group, name, type, count, values)
+                           : rap_h5_read_vector(group, name, type, count, values);
+            else
+                ok = write ? rap_h5_write_rows(group, name, type, rows, count, values)
+                           : rap_h5_read_rows(group, name, type, rows, count, values);
+        }
+    return ok;
 }
 
 bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *pool,
                             rap_scores *scores, rap_error *error)
 {
     const size_t count = result->images.count;
-    if (!rap_scores_alloc(pool, count, true, scores, error))
+    if (!rap_scores_alloc(pool, count, result->versions, scores, error))
         return false;
     char name[32];
     snprintf(name, sizeof name, "victims/%zu", index);
     const hid_t group = H5Gopen2(result->file, name, H5P_DEFAULT);
-    const bool ok =
-        (scores->name = rap_h5_read_text(group, "name", pool)) &&
-        (scores->sha256 = rap_h5_read_text(group, "sha256", pool)) &&
-        (scores->device = rap_h5_read_text(group, "device", pool)) &&
-        rap_h5_read_vector(group, "prediction", H5T_NATIVE_INT32, count, scores->prediction) &&
-        rap_h5_read_vector(group, "clean_prediction", H5T_NATIVE_INT32, count,
-                           scores->clean_prediction) &&
-        rap_h5_read_vector(group, "margin", H5T_NATIVE_FLOAT, count, scores->margin) &&
-        rap_h5_read_vector(group, "clean_margin", H5T_NATIVE_FLOAT, count, scores->clean_margin);
+    const bool ok = (scores->name = rap_h5_read_text(group, "name", pool)) &&
+                    (scores->sha256 = rap_h5_read_text(group, "sha256", pool)) &&
+                    (scores->device = rap_h5_read_text(group, "device", pool)) &&
+                    transfer_scores(group, scores, count, false);
     H5Gclose(group);
     return ok || rap_h5_fail(result->path, "its scores are damaged", error);
 }
@@ -170,15 +264,10 @@ bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_err
     char name[32];
     snprintf(name, sizeof name, "victims/%zu", rap_result_victim_count(result));
     const hid_t group = rap_h5_create(result->file, name, H5I_INVALID_HID, 0, NULL);
-    const bool ok =
-        rap_h5_write_text(group, "name", scores->name) &&
-        rap_h5_write_text(group, "sha256", scores->sha256) &&
-        rap_h5_write_text(group, "device", scores->device) &&
-        rap_h5_write_vector(group, "prediction", H5T_NATIVE_INT32, count, scores->prediction) &&
-        rap_h5_write_vector(group, "clean_prediction", H5T_NATIVE_INT32, count,
-                            scores->clean_prediction) &&
-        rap_h5_write_vector(group, "margin", H5T_NATIVE_FLOAT, count, scores->margin) &&
-        rap_h5_write_vector(group, "clean_margin", H5T_NATIVE_FLOAT, count, scores->clean_margin);
+    const bool ok = rap_h5_write_text(group, "name", scores->name) &&
+                    rap_h5_write_text(group, "sha256", scores->sha256) &&
+                    rap_h5_write_text(group, "device", scores->device) &&
+                    transfer_scores(group, scores, count, true);
     return (H5Oclose(group) >= 0 && ok) || rap_h5_fail(result->path, UNWRITTEN, error);
 }
 
@@ -189,7 +278,7 @@ bool rap_result_close(rap_result *result, bool ok, rap_error *error)
     bool closed =
         !result->writable || result->file <= 0 ||
         ((ok || error->status != RAP_SYSTEM) && H5Fflush(result->file, H5F_SCOPE_LOCAL) >= 0);
-    for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
+    for (int v = RAP_ADVERSARIAL; v <= RAP_SNAPSHOTS; v++)
         closed = closed && (result->datasets[v] <= 0 || H5Dclose(result->datasets[v]) >= 0);
     closed = closed && (result->file <= 0 || H5Fclose(result->file) >= 0);
     ok = ok && (closed || rap_h5_fail(result->path, UNWRITTEN, error));

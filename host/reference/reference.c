@@ -169,6 +169,12 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     return program->pixel && program->sums ? program : NULL;
 }
 
+static void amend(void *program, int lanes, size_t step, const rap_params *params)
+{
+    (void)lanes;
+    ((reference_program *)program)->steps[step].step.args.params = *params;
+}
+
 /* Nothing fuses into a convolution here, so a comparison also checks the other side's fusion. */
 static bool supports(rap_step_kind kind, unsigned parts)
 {
@@ -185,8 +191,8 @@ static void close_reference(rap_backend *backend)
 rap_backend *rap_reference_open(int index, rap_error *error)
 {
     (void)index;
-    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy,  supports,
-                                        prepare,        run,           close_reference};
+    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy,   supports,
+                                        prepare,        run,           close_reference, amend};
     rap_host_device *device = rap_alloc(1, sizeof *device, error);
     if (!device)
         return NULL;

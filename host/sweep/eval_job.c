@@ -133,8 +133,8 @@ static bool score_folder(const rap_exam *exam, const char *name, const rap_job *
                         error) &&
         rap_dataset_check_classes(labelled, victim.model->classes, config->targeted, error) &&
         rap_score(exam, &victim, config->device, &pool, &scores, job->monitor, error) &&
-        (!exam->has_clean || !config->label_check || victim.defence_count ||
-         rap_check_accuracy(labelled, exam->images.labels, scores.clean_prediction,
+        (!config->clean || !config->label_check || victim.defence_count ||
+         rap_check_accuracy(labelled, exam->images.labels, scores.prediction + exam->images.count,
                             exam->images.count, victim.model, error)) &&
         rap_summary_add(summary, &exam->images, &scores, job->per_image, error);
     rap_victim_close(&victim);
@@ -146,7 +146,7 @@ static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_err
 {
     folders f = {0};
     rap_pool *pool = &f.datasets[RAP_ADVERSARIAL].pool;
-    rap_exam exam = {.has_clean = config->clean != NULL, .read = read_folder, .source = &f};
+    rap_exam exam = {.versions = config->clean ? 2 : 1, .read = read_folder, .source = &f};
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
     json_t *summary = NULL;
@@ -164,7 +164,7 @@ static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_err
         rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
                               config->targeted, &exam.images, error) &&
         (summary = rap_summary_new(&exam.images, NULL, error)) &&
-        (!exam.has_clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
+        (!config->clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
     for (size_t i = 0; ok && i < count; i++)
         ok = score_folder(&exam, names[i], job, config, summary, error);
     ok = ok && (!config->responses ||

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "host/base/files.h"
-#include "host/io/result.h"
 #include "host/sweep/job.h"
+#include "host/sweep/picture.h"
 
-enum { MOST_PICTURE_ROWS = 16, GAP = 4 };
+enum { MOST_PICTURE_ROWS = 16 };
 
 static int is_child(const struct dirent *entry)
 {
@@ -97,44 +97,14 @@ static bool export_folder(const rap_result *result, const rap_job *job, uint8_t 
     return ok;
 }
 
-/* Clean, perturbation and adversarial side by side. The perturbation is stretched to full contrast.
- */
-static void draw_row(const rap_image *picture, size_t row, const rap_images *images,
-                     const uint8_t *clean, const uint8_t *adversarial)
-{
-    const size_t line = (size_t)images->width * 3, panel = line + (size_t)3 * GAP;
-    int largest = 1;
-    for (size_t i = 0; i < images->height * line; i++)
-        largest = (int)rap_max(largest, abs(adversarial[i] - clean[i]));
-    for (size_t y = 0; y < (size_t)images->height; y++, clean += line, adversarial += line) {
-        uint8_t *to = picture->pixels + (row * (images->height + GAP) + y) * picture->width * 3;
-        memcpy(to, clean, line);
-        for (size_t i = 0; i < line; i++)
-            to[panel + i] = (uint8_t)(128 + 127 * (adversarial[i] - clean[i]) / largest);
-        memcpy(to + 2 * panel, adversarial, line);
-    }
-}
-
-static bool export_picture(const rap_result *result, const char *path, uint8_t *clean,
-                           uint8_t *adversarial, rap_error *error)
+static bool export_picture(const rap_result *result, const char *path, rap_error *error)
 {
     if (rap_exists(path))
         return rap_fail(error, RAP_INPUT, "%s exists; it is kept, so choose another -o", path);
-    const rap_images *images = &result->images;
-    const size_t rows = rap_min(images->count, MOST_PICTURE_ROWS);
-    rap_image picture = {(int)rows * (images->height + GAP) - GAP, 3 * images->width + 2 * GAP,
-                         NULL};
-    const size_t size = (size_t)picture.height * picture.width * 3;
-    if (!(picture.pixels = rap_alloc(size, 1, error)))
-        return false;
-    memset(picture.pixels, 255, size);
-    bool ok = true;
-    for (size_t row = 0; ok && row < rows; row++) {
-        ok = rap_result_read(result, RAP_CLEAN, row, 1, clean, error) &&
-             rap_result_read(result, RAP_ADVERSARIAL, row, 1, adversarial, error);
-        draw_row(&picture, row, images, clean, adversarial);
-    }
-    ok = ok && rap_image_write(path, &picture, error);
+    rap_image picture;
+    const bool ok = rap_draw_picture(result, 0, rap_min(result->images.count, MOST_PICTURE_ROWS),
+                                     &picture, error) &&
+                    rap_image_write(path, &picture, error);
     if (!ok)
         unlink(path);
     free(picture.pixels);
@@ -146,10 +116,9 @@ bool rap_job_export(const rap_job *job, rap_error *error)
     rap_result result;
     bool ok = rap_result_open(&result, job->inputs[0], false, error);
     const size_t size = (size_t)result.images.height * result.images.width * 3;
-    uint8_t *pixels = ok ? rap_pool_alloc(&result.pool, 2, size, error) : NULL;
-    const char *extension = strrchr(job->output, '.');
-    ok = pixels && (extension && strcasecmp(extension, ".png") == 0
-                        ? export_picture(&result, job->output, pixels, pixels + size, error)
-                        : export_folder(&result, job, pixels, error));
+    uint8_t *pixels = ok ? rap_pool_alloc(&result.pool, size, 1, error) : NULL;
+    ok = pixels &&
+         (rap_has_extension(job->output, ".png") ? export_picture(&result, job->output, error)
+                                                 : export_folder(&result, job, pixels, error));
     return rap_result_close(&result, ok, error);
 }

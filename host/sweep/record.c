@@ -8,6 +8,17 @@ bool rap_json_made(const json_t *value, rap_error *error)
     return value || rap_fail(error, RAP_INPUT, "a name is not UTF-8, or memory ran out");
 }
 
+const char *rap_record_surrogates(json_t *surrogates, rap_pool *pool, rap_error *error)
+{
+    const char *names = "";
+    for (size_t i = 0; names && i < rap_min(json_array_size(surrogates), RAP_MOST_MODELS); i++) {
+        const char *name =
+            json_string_value(json_object_get(json_array_get(surrogates, i), "name"));
+        names = rap_pool_printf(pool, error, "%s%s%s", names, i ? "," : "", name ? name : "?");
+    }
+    return names;
+}
+
 static json_t *option_value(const rap_option *option, const void *values)
 {
     const void *member = (const char *)values + option->offset;
@@ -29,12 +40,27 @@ static json_t *option_value(const rap_option *option, const void *values)
     }
 }
 
+/* The snapshots' iterations, or the gradients that an image has cost by then. */
+static json_t *list_stops(const rap_config *config, bool gradients)
+{
+    json_t *list = json_array();
+    for (size_t s = 0; list && s < config->stop_count; s++) {
+        const long stop = config->stops[s];
+        if (json_array_append_new(
+                list, json_integer(gradients ? rap_config_gradients(config, stop) : stop)) != 0) {
+            json_decref(list);
+            list = NULL;
+        }
+    }
+    return list;
+}
+
 static json_t *keyed_settings(const rap_config *config)
 {
     rap_config canonical = *config;
     canonical.method = config->method_name;
     json_t *settings = json_object();
-    int failed = 0;
+    int failed = json_object_set_new(settings, "snapshots", list_stops(config, false));
     for (const rap_option *option = rap_options; option->name; option++)
         if (option->uses & RAP_KEYED)
             failed |= json_object_set_new(settings, option->name, option_value(option, &canonical));
@@ -112,10 +138,12 @@ json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
 {
     /* Only the label file's name: a result gets shared, and its folder is the user's own affair. */
     json_t *record = json_pack(
-        "{ss, so, sI, so, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
-        keyed_settings(config), "gradients_per_image", (json_int_t)rap_config_gradients(config),
-        "surrogates", describe_surrogates(config, surrogates), "data", "count",
-        (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width, "labels",
+        "{ss, so, sI, so, so, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
+        keyed_settings(config), "gradients_per_image",
+        (json_int_t)rap_config_gradients(config, config->iterations), "gradients_by_snapshot",
+        list_stops(config, true), "surrogates", describe_surrogates(config, surrogates), "data",
+        "count", (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width,
+        "labels",
         dataset->label_file ? basename(dataset->label_file) : "the surrogate's clean predictions",
         "sha256", digests->images.hex, "partners_sha256",
         digests->partners.hex[0] ? digests->partners.hex : NULL);

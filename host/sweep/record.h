@@ -28,5 +28,8 @@ bool rap_record_merge(json_t *record, json_t *other, rap_error *error);
 bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char *path,
                       rap_error *error);
 
+/* The names in a record's "surrogates", joined by commas, in the pool. */
+const char *rap_record_surrogates(json_t *surrogates, rap_pool *pool, rap_error *error);
+
 /* Fails if Jansson returned NULL. */
 bool rap_json_made(const json_t *value, rap_error *error);

@@ -80,7 +80,7 @@ static bool judge(json_t *summary, const rap_images *images, json_t *responses,
         return false;
     int32_t *goals = labels + images->count;
     rap_images answered = {.ids = ids, .labels = labels, .targets = images->targets ? goals : NULL};
-    const rap_scores scores = {.name = path, .prediction = goals + images->count};
+    const rap_scores scores = {.name = path, .versions = 1, .prediction = goals + images->count};
     for (size_t i = 0; i < images->count; i++) {
         json_t *response = json_array_get(responses, i),
                *found = json_object_get(response, "labelAnnotations");

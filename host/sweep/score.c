@@ -2,11 +2,10 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "host/io/parts.h"
 #include "host/sweep/responses.h"
 #include "host/sweep/summary.h"
+#include "host/sweep/units.h"
 
 static float margin_of(const float *logits, int classes, int32_t goal)
 {
@@ -44,11 +43,17 @@ static bool score_blocks(const rap_exam *exam, rap_victim *victim, rap_scores *s
     bool ok = pixels && logits && task;
     for (size_t first = 0; ok && first < images->count; first += capacity) {
         const size_t count = rap_min(capacity, images->count - first);
-        for (int v = RAP_ADVERSARIAL; ok && v <= (exam->has_clean ? RAP_CLEAN : RAP_ADVERSARIAL);
-             v++) {
-            int32_t *predictions = v == RAP_CLEAN ? scores->clean_prediction : scores->prediction;
-            float *margins = v == RAP_CLEAN ? scores->clean_margin : scores->margin;
-            ok = exam->read(exam->source, (rap_version)v, first, count, pixels, error) &&
+        for (rap_version v = 0; ok && v < exam->versions; v++) {
+            const size_t row = v * images->count;
+            int32_t *predictions = scores->prediction + row;
+            float *margins = scores->margin + row;
+            if (v == RAP_CLEAN && exam->known) {
+                memcpy(predictions + first, exam->known->prediction + row + first,
+                       count * sizeof *predictions);
+                memcpy(margins + first, exam->known->margin + row + first, count * sizeof *margins);
+                continue;
+            }
+            ok = exam->read(exam->source, v, first, count, pixels, error) &&
                  (rap_victim_judge(victim, count, pixels, images->ids + first, logits,
                                    predictions + first, error) ||
                   rap_fail_in(error, "%s", scores->name));
@@ -67,10 +72,10 @@ bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap
 {
     const rap_images *images = &exam->images;
     if (!check_classes(images, victim->model, error) ||
-        !rap_victim_compile(victim, device, images->count, error))
+        (!victim->classifier && !rap_victim_compile(victim, device, images->count, error)))
         return false;
     const rap_backend *backend = victim->classifier->engine.backend;
-    return rap_scores_alloc(pool, images->count, exam->has_clean, scores, error) &&
+    return rap_scores_alloc(pool, images->count, exam->versions, scores, error) &&
            (scores->name = rap_pool_printf(pool, error, "%s", victim->name)) &&
            (scores->sha256 = rap_pool_printf(pool, error, "%s", victim->sha256)) &&
            (scores->device =
@@ -84,66 +89,49 @@ static bool read_result(const void *source, rap_version version, size_t first, s
     return rap_result_read(source, version, first, count, pixels, error);
 }
 
-/* Leaves `scores->name` NULL if the result does not hold the victim. */
-static bool find_scores(const rap_result *result, const rap_victim *victim, rap_pool *pool,
-                        rap_scores *scores, rap_error *error)
+rap_exam rap_exam_of(const rap_result *result)
+{
+    return (rap_exam){result->images, result->versions, read_result, result, NULL};
+}
+
+bool rap_find_scores(const rap_result *result, const char *name, const char *sha256, rap_pool *pool,
+                     rap_scores *scores, rap_error *error)
 {
     for (size_t i = 0, count = rap_result_victim_count(result); i < count; i++) {
         if (!rap_result_read_scores(result, i, pool, scores, error))
             return false;
-        if (strcmp(scores->name, victim->name) == 0)
-            return strcmp(scores->sha256, victim->sha256) == 0 ||
+        if (strcmp(scores->name, name) == 0)
+            return strcmp(scores->sha256, sha256) == 0 ||
                    rap_fail(error, RAP_INPUT,
                             "%s holds scores of other weights under the name %s; give these "
                             "another name",
-                            result->path, victim->name);
+                            result->path, name);
     }
     scores->name = NULL;
     return true;
 }
 
-/* Replaces the result by a copy with the scores. Another process may have added some meanwhile, or
- * put another result in its place. */
-static bool store(const rap_result *scored, const rap_victim *victim, const rap_scores *scores,
-                  rap_error *error)
+/* Another process may have added the same victim meanwhile. */
+static bool add_scores(rap_result *copy, const void *context, rap_error *error)
 {
-    rap_parts parts = {0};
-    rap_result copy = {0};
+    const rap_scores *scores = context;
     rap_scores held;
-    bool ok =
-        rap_parts_open(&parts, scored->path, error) && rap_parts_copy_result(&parts, error) &&
-        rap_result_open(&copy, parts.temporary.text, true, error) &&
-        (json_equal(copy.config, scored->config) ||
-         rap_fail(error, RAP_INPUT, "%s was replaced while it was being scored", scored->path)) &&
-        find_scores(&copy, victim, &copy.pool, &held, error) &&
-        (held.name || rap_result_add_scores(&copy, scores, error));
-    ok = rap_result_close(&copy, ok, error) &&
-         rap_file_commit(parts.temporary.text, parts.result.text, error);
-    rap_parts_close(&parts);
-    return ok;
-}
-
-static bool is_writable(const char *path)
-{
-    rap_path folder;
-    if (!realpath(path, folder.text) || access(folder.text, W_OK) != 0)
-        return false;
-    strrchr(folder.text, '/')[1] = '\0';
-    return access(folder.text, W_OK) == 0;
+    return rap_find_scores(copy, scores->name, scores->sha256, &copy->pool, &held, error) &&
+           (held.name || rap_result_add_scores(copy, scores, error));
 }
 
 static bool obtain_scores(rap_result *result, const char *name, const char *device,
                           rap_scores *scores, const rap_monitor *monitor, rap_error *error)
 {
-    const rap_exam exam = {result->images, true, read_result, result};
+    const rap_exam exam = rap_exam_of(result);
     rap_victim victim;
     bool ok =
         rap_victim_open(&victim, name, exam.images.height, exam.images.width, monitor, error) &&
-        find_scores(result, &victim, &result->pool, scores, error);
+        rap_find_scores(result, victim.name, victim.sha256, &result->pool, scores, error);
     if (ok && !scores->name) {
         ok = rap_score(&exam, &victim, device, &result->pool, scores, monitor, error);
-        if (ok && is_writable(result->path))
-            ok = store(result, &victim, scores, error);
+        if (ok && rap_result_is_writable(result))
+            ok = rap_result_amend(result, add_scores, scores, monitor, error);
         else if (ok)
             rap_notice(monitor, "%s is read-only, so the scores of %s are not stored in it",
                        result->path, name);

@@ -8,13 +8,21 @@
 /* Images to score, wherever they are kept. */
 typedef struct {
     rap_images images; /* without pixels */
-    bool has_clean;
+    int versions;      /* 1 without clean images */
     bool (*read)(const void *source, rap_version version, size_t first, size_t count,
                  uint8_t *pixels, rap_error *error);
     const void *source;
+    const rap_scores *known; /* if set, its clean scores are taken over */
 } rap_exam;
 
-/* Fills `scores`, with arrays from the pool. */
+rap_exam rap_exam_of(const rap_result *result);
+
+/* Leaves `scores->name` NULL if the result does not hold the victim. Refuses other weights under
+ * its name. */
+bool rap_find_scores(const rap_result *result, const char *name, const char *sha256, rap_pool *pool,
+                     rap_scores *scores, rap_error *error);
+
+/* Fills `scores`, with arrays from the pool. Compiles the victim if it is not yet. */
 bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap_pool *pool,
                rap_scores *scores, const rap_monitor *monitor, rap_error *error);
 

@@ -81,6 +81,22 @@ static bool sample_partners(rap_subjects *s, long seed, rap_error *error)
     return s->partners != NULL;
 }
 
+static bool has_file_targets(const rap_config *config)
+{
+    return config->targeted && !config->target;
+}
+
+bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const rap_config *config)
+{
+    const bool partners = rap_config_needs_partners(config);
+    return opened->size == config->size && opened->limit == config->limit &&
+           strcmp(opened->labels ? opened->labels : "", config->labels ? config->labels : "") ==
+               0 &&
+           has_file_targets(opened) == has_file_targets(config) &&
+           rap_config_needs_partners(opened) == partners &&
+           (!partners || opened->seed == config->seed || s->dataset.total <= RAP_MOST_PARTNERS);
+}
+
 bool rap_subjects_open(rap_subjects *s, const char *const *inputs, size_t input_count,
                        const rap_config *config, const rap_monitor *monitor, rap_error *error)
 {
@@ -90,8 +106,8 @@ bool rap_subjects_open(rap_subjects *s, const char *const *inputs, size_t input_
     *s = (rap_subjects){0};
     return rap_dataset_open(&s->dataset, &spec, monitor, error) &&
            rap_check_image_size(dataset->height, dataset->width, error) &&
-           hash_entries(dataset, dataset->entries, dataset->count,
-                        config->targeted && !config->target, &s->digests.images, monitor, error) &&
+           hash_entries(dataset, dataset->entries, dataset->count, has_file_targets(config),
+                        &s->digests.images, monitor, error) &&
            (!rap_config_needs_partners(config) ||
             (sample_partners(s, config->seed, error) &&
              hash_entries(dataset, s->partners, s->partner_count, false, &s->digests.partners,
@@ -174,8 +190,8 @@ static bool check_labels_at(rap_dataset dataset, int size, const rap_config *con
     return rap_check_accuracy(&dataset, labels, predictions, count, surrogates->models[0], error);
 }
 
-static bool settle_labels(rap_subjects *s, const rap_config *config, const rap_ensemble *surrogates,
-                          const rap_monitor *monitor, rap_error *error)
+bool rap_subjects_label(rap_subjects *s, const rap_config *config, const rap_ensemble *surrogates,
+                        const rap_monitor *monitor, rap_error *error)
 {
     rap_dataset *dataset = &s->dataset;
     if (!dataset->label_file) {
@@ -193,28 +209,30 @@ static bool settle_labels(rap_subjects *s, const rap_config *config, const rap_e
                                                           config, surrogates, monitor, error));
 }
 
-bool rap_subjects_settle(rap_subjects *s, const rap_config *config, const rap_ensemble *surrogates,
-                         const rap_monitor *monitor, rap_error *error)
+static bool has_random_targets(const rap_config *config)
 {
-    rap_dataset *dataset = &s->dataset;
-    const int classes = surrogates->models[0]->classes;
-    const bool random = config->target && strcasecmp(config->target, "random") == 0;
-    char *end = NULL;
-    const long fixed = config->target && !random ? strtol(config->target, &end, 10) : 0;
-    if (end && (*end || fixed < 0 || fixed >= classes))
+    return config->target && strcasecmp(config->target, "random") == 0;
+}
+
+bool rap_subjects_check(const rap_subjects *s, const rap_config *config, int classes,
+                        rap_error *error)
+{
+    if (config->target && !has_random_targets(config) &&
+        (uint32_t)rap_class_number(config->target) >= (uint32_t)classes)
         return rap_fail(error, RAP_INPUT,
                         "target must be 'random' or a class from 0 to %d, not '%s'", classes - 1,
                         config->target);
-    if (!rap_dataset_check_classes(dataset, classes, config->targeted && !config->target, error) ||
-        !settle_labels(s, config, surrogates, monitor, error))
-        return false;
+    return rap_dataset_check_classes(&s->dataset, classes, has_file_targets(config), error);
+}
 
-    for (rap_entry *e = dataset->entries; config->target && e < dataset->entries + dataset->count;
-         e++) {
+void rap_subjects_aim(rap_subjects *s, const rap_config *config, int classes)
+{
+    rap_entry *entries = s->dataset.entries;
+    for (rap_entry *e = entries; config->target && e < entries + s->dataset.count; e++) {
         uint32_t key[2];
         rap_random_key(config->seed, rap_hash_text(e->id), key);
         const int other = rap_below(rap_draw(key, RAP_STREAM_TARGET, 0, 0, 0).word[0], classes - 1);
-        e->target = random ? other + (other >= e->label) : (int32_t)fixed;
+        e->target = has_random_targets(config) ? other + (other >= e->label)
+                                               : rap_class_number(config->target);
     }
-    return true;
 }

@@ -17,11 +17,22 @@ typedef struct {
 bool rap_subjects_open(rap_subjects *subjects, const char *const *inputs, size_t input_count,
                        const rap_config *config, const rap_monitor *monitor, rap_error *error);
 
+/* Whether subjects that were opened for `opened` are also those of `config`. */
+bool rap_subjects_serve(const rap_subjects *subjects, const rap_config *opened,
+                        const rap_config *config);
+
+/* Checks that the labels and targets are among a model's classes. */
+bool rap_subjects_check(const rap_subjects *subjects, const rap_config *config, int classes,
+                        rap_error *error);
+
 /* Checks the labels against the surrogate's clean predictions, or takes those as the labels if
- * there are none. Then sets the targets that --target asks for. */
-bool rap_subjects_settle(rap_subjects *subjects, const rap_config *config,
-                         const rap_ensemble *surrogates, const rap_monitor *monitor,
-                         rap_error *error);
+ * there are none. */
+bool rap_subjects_label(rap_subjects *subjects, const rap_config *config,
+                        const rap_ensemble *surrogates, const rap_monitor *monitor,
+                        rap_error *error);
+
+/* Then sets the targets that --target asks for. */
+void rap_subjects_aim(rap_subjects *subjects, const rap_config *config, int classes);
 
 /* The ids, labels and, if asked for, targets of some entries, with arrays from the pool. */
 bool rap_entries_as_images(rap_pool *pool, const rap_dataset *dataset, const rap_entry *entries,

@@ -1,7 +1,6 @@
 #include "host/sweep/summary.h"
 
-#include <math.h>
-
+#include "host/base/statistics.h"
 #include "host/sweep/record.h"
 
 json_t *rap_summary_new(const rap_images *images, json_t *record, rap_error *error)
@@ -17,40 +16,48 @@ json_t *rap_summary_new(const rap_images *images, json_t *record, rap_error *err
     return rap_json_made(summary, error) ? summary : NULL;
 }
 
-static bool succeeded(const rap_images *images, const rap_scores *scores, size_t i)
+bool rap_succeeded(const rap_images *images, const rap_scores *scores, rap_version version,
+                   size_t i)
 {
-    return images->targets ? scores->prediction[i] == images->targets[i]
-                           : scores->prediction[i] != images->labels[i];
+    const int32_t prediction = scores->prediction[version * images->count + i];
+    return images->targets ? prediction == images->targets[i] : prediction != images->labels[i];
 }
 
-static json_t *fraction(size_t part, size_t whole)
+rap_tally rap_tally_of(const rap_images *images, const rap_scores *scores, rap_version version)
 {
-    return whole ? json_real((double)part / (double)whole) : json_null();
+    const size_t n = images->count;
+    rap_tally tally = {.n = (double)n};
+    for (size_t i = 0; i < n; i++) {
+        const bool success = rap_succeeded(images, scores, version, i);
+        const bool correct =
+            scores->versions > RAP_CLEAN && scores->prediction[n + i] == images->labels[i];
+        tally.successes += success;
+        tally.correct += correct;
+        tally.successes_of_correct += correct && success;
+        tally.margins += scores->margin ? scores->margin[version * n + i] : 0.0;
+    }
+    return tally;
 }
 
-/* Wilson's 95% score interval. */
-static json_t *interval(size_t successes, size_t trials)
+static json_t *fraction(double part, double whole)
 {
-    const double z = 1.959963984540054, k = (double)successes, n = (double)trials;
-    const double centre = (k + z * z / 2) / (n + z * z);
-    const double radius = z * sqrt(k * (n - k) / n + z * z / 4) / (n + z * z);
-    return json_pack("[ff]", successes ? centre - radius : 0.0,
-                     successes < trials ? centre + radius : 1.0);
+    return whole > 0 ? json_real(part / whole) : json_null();
 }
 
 static json_t *verdicts(const rap_images *images, const rap_scores *scores)
 {
     json_t *list = json_array();
-    const bool clean = scores->clean_prediction != NULL;
+    const bool clean = scores->versions > RAP_CLEAN;
     for (size_t i = 0; list && i < images->count; i++) {
         json_t *verdict = json_pack(
             "{ss, si, so, so, si, so, so, sb}", "id", images->ids[i], "label", images->labels[i],
             "target", images->targets ? json_integer(images->targets[i]) : json_null(),
-            "clean_prediction", clean ? json_integer(scores->clean_prediction[i]) : json_null(),
-            "prediction", scores->prediction[i], "clean_margin",
-            clean ? json_real(scores->clean_margin[i]) : json_null(), "margin",
+            "clean_prediction",
+            clean ? json_integer(scores->prediction[images->count + i]) : json_null(), "prediction",
+            scores->prediction[i], "clean_margin",
+            clean ? json_real(scores->margin[images->count + i]) : json_null(), "margin",
             scores->margin ? json_real(scores->margin[i]) : json_null(), "success",
-            succeeded(images, scores, i));
+            rap_succeeded(images, scores, RAP_ADVERSARIAL, i));
         if (json_array_append_new(list, verdict) != 0) {
             json_decref(list);
             list = NULL;
@@ -59,26 +66,29 @@ static json_t *verdicts(const rap_images *images, const rap_scores *scores)
     return list;
 }
 
+/* The success rate at each snapshot, or NULL if there are none. */
+static json_t *snapshot_rates(const rap_images *images, const rap_scores *scores)
+{
+    json_t *list = scores->versions > RAP_SNAPSHOTS ? json_array() : NULL;
+    for (rap_version v = RAP_SNAPSHOTS; v < scores->versions; v++)
+        json_array_append_new(
+            list, fraction(rap_tally_of(images, scores, v).successes, (double)images->count));
+    return list;
+}
+
 bool rap_summary_add(json_t *summary, const rap_images *images, const rap_scores *scores,
                      bool per_image, rap_error *error)
 {
-    const size_t n = images->count;
-    size_t successes = 0, correct = 0, successes_of_correct = 0;
-    double margins = 0.0;
-    for (size_t i = 0; i < n; i++) {
-        const bool was_correct =
-            scores->clean_prediction && scores->clean_prediction[i] == images->labels[i];
-        successes += succeeded(images, scores, i);
-        correct += was_correct;
-        successes_of_correct += was_correct && succeeded(images, scores, i);
-        margins += scores->margin ? scores->margin[i] : 0.0;
-    }
+    const rap_tally t = rap_tally_of(images, scores, RAP_ADVERSARIAL);
+    const rap_interval interval = rap_wilson(t.successes, t.n);
     json_t *victim =
-        json_pack("{ss, sI, so, so, so, so, so}", "name", scores->name, "n", (json_int_t)n,
-                  "clean_accuracy", fraction(correct, scores->clean_prediction ? n : 0),
-                  "success_rate", fraction(successes, n), "success_rate_of_correct",
-                  fraction(successes_of_correct, correct), "ci95", interval(successes, n),
-                  "mean_margin", scores->margin ? json_real(margins / (double)n) : json_null());
+        json_pack("{ss, sI, so, so, so, s[ff], so, so*}", "name", scores->name, "n",
+                  (json_int_t)images->count, "clean_accuracy",
+                  fraction(t.correct, scores->versions > RAP_CLEAN ? t.n : 0), "success_rate",
+                  fraction(t.successes, t.n), "success_rate_of_correct",
+                  fraction(t.successes_of_correct, t.correct), "ci95", interval.low, interval.high,
+                  "mean_margin", fraction(t.margins, scores->margin ? t.n : 0),
+                  "snapshot_success_rates", snapshot_rates(images, scores));
     return (json_array_append_new(json_object_get(summary, "victims"), victim) == 0 &&
             (!per_image || json_object_set_new(victim, "images", verdicts(images, scores)) == 0)) ||
            rap_json_made(NULL, error);

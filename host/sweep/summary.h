@@ -3,6 +3,15 @@
 
 #include "host/io/result.h"
 
+/* A victim's verdicts on one version of the images, counted. */
+typedef struct {
+    double n, successes, correct, successes_of_correct, margins;
+} rap_tally;
+
+bool rap_succeeded(const rap_images *images, const rap_scores *scores, rap_version version,
+                   size_t i);
+rap_tally rap_tally_of(const rap_images *images, const rap_scores *scores, rap_version version);
+
 /* A summary with no victims yet. `record` is a result's configuration, or NULL. */
 json_t *rap_summary_new(const rap_images *images, json_t *record, rap_error *error);
 

@@ -109,7 +109,7 @@ int main(int argc, char **argv)
         return 2;
     }
     static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, supports,
-                                        prepare,        NULL,          close_planner};
+                                        prepare,        NULL,          close_planner, NULL};
     rap_host_device device = {.base = {.ops = &ops,
                                        .memory = (size_t)16 << 30,
                                        .batch_pixels = (size_t)132 * 42000,

@@ -11,6 +11,7 @@ import time
 import numpy as np
 import pytest
 
+import sweeps
 import toys
 from command import command_line, config_of, rap, read, refusal, run
 
@@ -99,7 +100,7 @@ def test_a_disk_that_fills_at_any_stage_loses_no_finished_work(scene):
         assert not scene.output.exists()
     for size in (unscored, 5000, unscored + 1500, unscored + 3000):
         assert "File too large" in refusal(*command, status=1, **size_limit(size))
-        assert scene.output.read_bytes() == (scene.folder / "alone.h5").read_bytes()
+        assert sweeps.arrays(scene.output) == sweeps.arrays(scene.folder / "alone.h5")
     assert "File too large" in refusal(
         "export", scene.output, "-o", scene.folder / "out", status=1, **size_limit(1000)
     )

@@ -1,8 +1,8 @@
 #include "tools/cli/cli.h"
 
 static const rap_option own_options[] = {
-    {"output", RAP_TEXT, offsetof(cli_arguments, output), .placeholder = "PATH", .uses = CLI_OUTPUT,
-     .help = "where to write; also -o"},
+    {"output", RAP_TEXT, offsetof(cli_arguments, output), .placeholder = "PATH",
+     .uses = CLI_OUTPUT | CLI_MAY_OUTPUT, .help = "where to write; also -o"},
     {"set", RAP_TEXT, .placeholder = "KEY=VALUE", .uses = CLI_SET,
      .help = "a method's setting, such as rap.steps=6; see 'rap methods'"},
     {"json", RAP_FLAG, offsetof(cli_arguments, json), .uses = CLI_JSON,
@@ -11,15 +11,20 @@ static const rap_option own_options[] = {
      .help = "print each image's verdict too"},
     {"scoring", RAP_FLAG, offsetof(cli_arguments, scoring), .uses = CLI_SCORING,
      .help = "time the model as a victim, in fp32, rather than an attack"},
-    {"help", RAP_FLAG, offsetof(cli_arguments, help), .uses = ~0U, .help = "print this; also -h"},
+    {"help", RAP_FLAG, offsetof(cli_arguments, help), .help = "print this; also -h"},
     {0},
 };
 
-static const rap_option *const tables[] = {rap_options, own_options};
+enum { LIBRARY, COMMAND, SHARED, TABLES };
+
+static const rap_option *table_of(const cli_command *command, int table)
+{
+    return (const rap_option *const[]){rap_options, command->own, own_options}[table];
+}
 
 static bool takes(const cli_command *command, const rap_option *option)
 {
-    return option->uses == ~0U || option->uses & command->options;
+    return !option->uses || option->uses & command->options;
 }
 
 /* A flag that is on by default is spelt --no-NAME. */
@@ -28,16 +33,16 @@ static const char *prefix_of(const rap_option *option)
     return option->kind == RAP_FLAG && option->preset ? "--no-" : "--";
 }
 
-static const rap_option *find(const cli_command *command, const char *word, bool *own,
+static const rap_option *find(const cli_command *command, const char *word, int *table,
                               rap_error *error)
 {
     rap_suggestion suggestion = {.word = word + strspn(word, "-")};
     bool elsewhere = false;
-    for (size_t t = 0; t < RAP_COUNT(tables); t++)
-        for (const rap_option *option = tables[t]; option->name; option++) {
+    for (*table = 0; *table < TABLES; ++*table)
+        for (const rap_option *option = table_of(command, *table); option && option->name;
+             option++) {
             char spelling[64];
             snprintf(spelling, sizeof spelling, "%s%s", prefix_of(option), option->name);
-            *own = tables[t] == own_options;
             if (takes(command, option) && strcmp(spelling, word) == 0)
                 return option;
             elsewhere = elsewhere || strcmp(spelling, word) == 0;
@@ -85,8 +90,8 @@ static bool parse_option(const cli_command *command, char ***words, cli_argument
         *value++ = '\0';
     const char *word = **words;
     word = strcmp(word, "-o") == 0 ? "--output" : (strcmp(word, "-h") == 0 ? "--help" : word);
-    bool own = false;
-    const rap_option *option = find(command, word, &own, error);
+    int table = 0;
+    const rap_option *option = find(command, word, &table, error);
     if (!option)
         return false;
     const char *text = option->preset ? "false" : "true";
@@ -99,12 +104,15 @@ static bool parse_option(const cli_command *command, char ***words, cli_argument
         if (option->uses == CLI_SET)
             return set_pair(command, arguments, value, error);
     }
-    return own ? rap_option_parse(option, word, text, arguments, error)
-               : set_once(arguments, option->name, text, error);
+    return table == LIBRARY
+               ? set_once(arguments, option->name, text, error)
+               : rap_option_parse(option, word, text,
+                                  table == SHARED ? (void *)arguments : &arguments->own, error);
 }
 
 bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments, rap_error *error)
 {
+    rap_option_presets(command->own, &arguments->own);
     for (bool options = true; *words; words++) {
         if (options && strcmp(*words, "--") == 0)
             options = false;
@@ -143,8 +151,8 @@ void cli_print_option(const char *spelling, const rap_option *option, char joine
 void cli_print_help(const cli_command *command)
 {
     printf("usage: rap %s %s\n\n%s\n\n", command->name, command->operands, command->summary);
-    for (size_t t = 0; t < RAP_COUNT(tables); t++)
-        for (const rap_option *option = tables[t]; option->name; option++)
+    for (int table = 0; table < TABLES; table++)
+        for (const rap_option *option = table_of(command, table); option && option->name; option++)
             if (takes(command, option))
                 cli_print_option(prefix_of(option), option, ' ');
 }

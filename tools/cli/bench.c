@@ -6,6 +6,7 @@
 #include "host/attack/attack.h"
 #include "host/attack/classifier.h"
 #include "host/attack/proof.h"
+#include "host/base/clock.h"
 #include "host/graph/device.h"
 #include "tools/cli/cli.h"
 
@@ -103,10 +104,10 @@ static bool measure(const cli_arguments *arguments, rap_attack *attack, double s
     if (!adversarial || !make_images(pool, count, (int)config->size, &images, error) ||
         !warm_up(attack, images, adversarial, error))
         return false;
-    const double began = cli_seconds();
+    const double began = rap_seconds();
     if (!rap_attack_run(attack, &images, adversarial, arguments->monitor, error))
         return false;
-    print_result(arguments, attack, count, start, cli_seconds() - began);
+    print_result(arguments, attack, count, start, rap_seconds() - began);
     return true;
 }
 
@@ -128,7 +129,7 @@ static bool measure_scoring(const cli_arguments *arguments, const rap_config *co
     bool ok = logits && make_images(pool, count, size, &images, error);
     double began = 0.0;
     for (int pass = -2; ok && pass < PASSES; pass++) { /* two warm it up */
-        began = pass == 0 ? cli_seconds() : began;
+        began = pass == 0 ? rap_seconds() : began;
         ok = rap_classifier_logits(classifier, count, images.pixels, logits, error);
     }
     if (ok)
@@ -138,14 +139,14 @@ static bool measure_scoring(const cli_arguments *arguments, const rap_config *co
                    : "%s; %s; fp32\n%zu images at a time: %.1f images/s\n%.0f MB of host memory at "
                      "the peak\n",
                backend->device, backend->libraries, count,
-               PASSES * (double)count / (cli_seconds() - began), peak_megabytes());
+               PASSES * (double)count / (rap_seconds() - began), peak_megabytes());
     rap_classifier_free(classifier);
     return ok;
 }
 
 static bool run(const cli_arguments *arguments, rap_error *error)
 {
-    const double began = cli_seconds();
+    const double began = rap_seconds();
     rap_config config;
     rap_ensemble surrogates = {0};
     rap_pool pool = {0};
@@ -161,7 +162,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
                               surrogates.count, partners.height, partners.width, &partners, error);
     rap_ensemble_close(&surrogates);
     if (!arguments->scoring)
-        ok = attack && measure(arguments, attack, cli_seconds() - began, &pool, error);
+        ok = attack && measure(arguments, attack, rap_seconds() - began, &pool, error);
     rap_attack_free(attack);
     rap_pool_free(&pool);
     return ok;

@@ -11,6 +11,10 @@ typedef struct {
     size_t input_count;
     const char *output;
     bool json, per_image, scoring, help;
+    union {
+        char bytes[64];
+        max_align_t aligned;
+    } own; /* the struct that the command's own table describes */
     const rap_monitor *monitor;
 } cli_arguments;
 
@@ -20,18 +24,20 @@ enum {
     CLI_JSON = 1 << 9,
     CLI_PER_IMAGE = 1 << 10,
     CLI_SET = 1 << 11,
-    CLI_SCORING = 1 << 12
+    CLI_SCORING = 1 << 12,
+    CLI_MAY_OUTPUT = 1 << 13
 };
 
 typedef struct {
     const char *name, *operands, *summary;
     unsigned options;
-    size_t most_inputs; /* it needs at least one, unless this is 0 */
+    const rap_option *own; /* NULL, or options that no other command has */
+    size_t most_inputs;    /* it needs at least one, unless this is 0 */
     bool (*run)(const cli_arguments *arguments, rap_error *error);
 } cli_command;
 
 extern const cli_command cli_attack, cli_eval, cli_export, cli_models, cli_methods, cli_bench,
-    cli_selftest;
+    cli_selftest, cli_sweep, cli_report, cli_flatness, cli_fetch;
 
 /* Fills in `arguments`, whose `settings` and `inputs` are ready. `words` ends with NULL. */
 bool cli_parse(const cli_command *command, char **words, cli_arguments *arguments,
@@ -45,7 +51,8 @@ void cli_print_option(const char *spelling, const rap_option *option, char joine
 /* Shows progress and notices on standard error, and turns Ctrl-C into a cancellation. */
 const rap_monitor *cli_monitor(void);
 
+/* Stops showing progress. */
+void cli_quieten(void);
+
 /* Clears an unfinished line of progress. */
 void cli_end_progress(void);
-
-double cli_seconds(void);

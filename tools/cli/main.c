@@ -5,9 +5,10 @@
 
 static const cli_command *const commands[] = {
 #ifndef RAP_CORE_ONLY
-    &cli_attack,  &cli_eval,  &cli_export,  &cli_models,
+    &cli_attack,   &cli_eval,   &cli_sweep,   &cli_report,
+    &cli_flatness, &cli_export, &cli_fetch,   &cli_models,
 #endif
-    &cli_methods, &cli_bench, &cli_selftest};
+    &cli_methods,  &cli_bench,  &cli_selftest};
 
 static void print_overview(void)
 {

@@ -7,7 +7,8 @@ static bool print_cost(const char *name, rap_error *error)
     const bool ok = settings && rap_settings_set(settings, "method", name, error) &&
                     rap_config_resolve(settings, &config, error);
     if (ok)
-        printf("gradients per image: %lld\n", (long long)rap_config_gradients(&config));
+        printf("gradients per image: %lld\n",
+               (long long)rap_config_gradients(&config, config.iterations));
     rap_settings_free(settings);
     return ok;
 }

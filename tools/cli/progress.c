@@ -1,22 +1,20 @@
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "host/base/clock.h"
 #include "tools/cli/cli.h"
 
 static volatile sig_atomic_t interrupted;
 
 static struct {
-    bool terminal, line_open, shown;
+    bool terminal, line_open, shown, quiet;
     char task[256];
     double started, first_done, printed; /* of the current task */
 } meter;
 
-double cli_seconds(void)
+void cli_quieten(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    meter.quiet = true;
 }
 
 void cli_end_progress(void)
@@ -44,7 +42,7 @@ static bool on_progress(void *context, const char *task, const char *unit, doubl
                         double total)
 {
     (void)context;
-    const double now = cli_seconds();
+    const double now = rap_seconds();
     if (strncmp(task, meter.task, sizeof meter.task - 1) != 0 || done < meter.first_done) {
         snprintf(meter.task, sizeof meter.task, "%s", task);
         meter.started = meter.printed = now;
@@ -52,7 +50,7 @@ static bool on_progress(void *context, const char *task, const char *unit, doubl
         meter.shown = false;
     }
     const double pause = meter.shown ? (meter.terminal ? 0.2 : 30.0) : 2.0;
-    if (done > meter.first_done &&
+    if (!meter.quiet && done > meter.first_done &&
         (now - meter.printed >= pause || (meter.shown && done >= total))) {
         print_progress(unit, done, total, now - meter.started);
         meter.printed = now;

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "host/base/statistics.h"
 #include "host/sweep/defence.h"
 
 typedef struct {
@@ -35,17 +36,6 @@ static void add_vote(const float *logits, int classes, float *tally)
     tally[rap_prediction(logits, classes)]++;
 }
 
-/* The two-sided binomial test of `most` heads against `next` tails for a fair coin. */
-static double p_value(long most, long next)
-{
-    const double tosses = (double)(most + next);
-    double tail = 0.0;
-    for (long k = 0; k <= next; k++)
-        tail += exp(lgamma(tosses + 1) - lgamma((double)k + 1) - lgamma(tosses - (double)k + 1) -
-                    tosses * M_LN2);
-    return fmin(2.0 * tail, 1.0);
-}
-
 /* The scores are shares of the votes. */
 static int32_t smooth_decide(const void *config, int classes, float *tally)
 {
@@ -54,7 +44,7 @@ static int32_t smooth_decide(const void *config, int classes, float *tally)
     float next = 0.0F;
     for (int c = 0; c < classes; c++)
         next = c == best ? next : fmaxf(next, tally[c]);
-    const bool sure = p_value((long)tally[best], (long)next) <= smooth->alpha;
+    const bool sure = rap_sign_test(tally[best], next) <= smooth->alpha;
     for (int c = 0; c < classes; c++)
         tally[c] /= (float)smooth->draws;
     return sure ? best : -1;

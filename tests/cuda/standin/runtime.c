@@ -105,7 +105,7 @@ bool standin_on_device(const void *address, size_t size)
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    *count = 1;
+    *count = (int)setting("STANDIN_GPUS", 1);
     return cudaSuccess;
 }
 
@@ -117,16 +117,18 @@ cudaError_t cudaDriverGetVersion(int *driverVersion)
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
-    REQUIRE(device == 0);
+    REQUIRE(device < (int)setting("STANDIN_GPUS", 1));
     *prop = (struct cudaDeviceProp){.name = "stand-in",
                                     .major = (int)setting("STANDIN_MAJOR", 8),
                                     .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
+    if (device > 0) /* so that a result says which one computed it */
+        snprintf(prop->name, sizeof prop->name, "stand-in %d", device);
     return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device)
 {
-    return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+    return device < (int)setting("STANDIN_GPUS", 1) ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
 cudaError_t cudaGetLastError(void)

@@ -1,0 +1,9 @@
+title: Untargeted attacks, combined methods
+data: nips2017
+reference: rap-paper.csv
+table: main
+victims: [resnet50, densenet121, vgg16_bn, inception_v3]
+grid:
+  surrogate: [resnet50, densenet121, vgg16_bn, inception_v3]
+  method: [mtdi, mtdi+rap, mtdi+rap-ls, mtdsi, mtdsi+rap, mtdsi+rap-ls, mtdai, mtdai+rap,
+      mtdai+rap-ls]

@@ -1,0 +1,13 @@
+/* ImageNet's 1,000 classes under their other names. */
+#pragma once
+
+#include <stdint.h>
+
+enum { RAP_IMAGENET_CLASSES = 1000 };
+
+/* Each returns the class, or -1. A WordNet id looks like "n01440764". */
+int32_t rap_imagenet_of_wordnet(const char *id);
+int32_t rap_imagenet_of_devkit(long number);
+
+/* NULL if there is no such class. */
+const char *rap_imagenet_name(int32_t class);

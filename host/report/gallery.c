@@ -1,0 +1,122 @@
+#include "host/report/gallery.h"
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/io/codec.h"
+#include "host/io/imagenet.h"
+#include "host/report/tables.h"
+#include "host/sweep/picture.h"
+
+enum { EXAMPLES = 4, WIDEST = 1000 };
+
+static const rap_run *best_run(const rap_study *study, bool targeted)
+{
+    const rap_run *best = NULL;
+    double most = -1.0;
+    for (const rap_run *run = study->runs; run < study->runs + study->count; run++) {
+        rap_sample rate = {0};
+        for (const rap_verdicts *v = run->verdicts; v && v < run->verdicts + run->verdict_count;
+             v++)
+            if (!v->white_box)
+                rap_sample_add(&rate, v->tally.successes / v->tally.n);
+        if (run->config && run->targeted == targeted && rate.mean > most) {
+            best = run;
+            most = rate.mean;
+        }
+    }
+    return best;
+}
+
+/* A model with 1,000 classes is taken to have ImageNet's. */
+static const char *class_name(rap_study *study, const rap_run *run, int32_t class)
+{
+    const json_int_t classes =
+        json_integer_value(json_object_get(json_array_get(run->models, 0), "classes"));
+    const char *name = classes == RAP_IMAGENET_CLASSES ? rap_imagenet_name(class) : NULL;
+    if (class < 0)
+        return "abstains";
+    return name ? rap_say(study, "%s (%d)", name, class) : rap_say(study, "class %d", class);
+}
+
+static bool write_picture(const rap_result *result, size_t index, FILE *file, rap_error *error)
+{
+    char *png = NULL;
+    size_t size = 0;
+    rap_image picture = {0};
+    FILE *memory = open_memstream(&png, &size);
+    bool ok =
+        (memory || rap_fail_errno(error, "a picture")) &&
+        rap_draw_picture(result, index, 1, &picture, error) &&
+        (picture.width <= WIDEST ||
+         rap_image_resize(&picture, picture.height * WIDEST / picture.width + 1, WIDEST, error)) &&
+        rap_png_encode(memory, "a picture", &picture, error);
+    if (memory)
+        fclose(memory);
+    unsigned char *text = ok ? rap_alloc(size / 3 + 2, 4, error) : NULL;
+    if ((ok = text != NULL)) {
+        EVP_EncodeBlock(text, (const unsigned char *)png, (int)size);
+        fprintf(file,
+                "<img alt='clean, perturbation and adversarial' src='data:image/png;base64,%s'>\n",
+                text);
+    }
+    free(text);
+    free(png);
+    free(picture.pixels);
+    return ok;
+}
+
+static void write_example(rap_study *study, const rap_run *run, const rap_result *result,
+                          const rap_scores *scores, size_t i, const rap_page *page)
+{
+    const rap_images *images = &result->images;
+    fputs("<figure>\n", page->file);
+    write_picture(result, i, page->file, &study->error);
+    fputs("<figcaption>\n", page->file);
+    rap_page_paragraph(page,
+                       rap_say(study, "%s is %s%s%s.", images->ids[i],
+                               class_name(study, run, images->labels[i]),
+                               images->targets ? ", and the target is " : "",
+                               images->targets ? class_name(study, run, images->targets[i]) : ""));
+    rap_table table = rap_table_new(study, NULL, "Victim|Clean|Adversarial", 3);
+    for (size_t k = 0; k < run->verdict_count; k++) {
+        rap_table_add(
+            study, &table,
+            rap_say(study, "%s%s", scores[k].name, run->verdicts[k].white_box ? "*" : ""));
+        rap_table_add(study, &table,
+                      class_name(study, run, scores[k].prediction[images->count + i]));
+        rap_table_add(study, &table, class_name(study, run, scores[k].prediction[i]));
+    }
+    rap_page_table(page, &table);
+    fputs("</figcaption></figure>\n", page->file);
+}
+
+static void write_run(rap_study *study, const rap_run *run, const rap_page *page)
+{
+    rap_result result = {0};
+    rap_scores *scores = rap_study_alloc(study, run->verdict_count, sizeof *scores);
+    bool ok = scores && rap_result_open(&result, run->path, false, &study->error);
+    for (size_t k = 0; ok && k < run->verdict_count; k++)
+        ok = rap_result_read_scores(&result, k, &result.pool, &scores[k], &study->error);
+    const char *setting = rap_setting_without(study, run, "", "");
+    rap_page_heading(page, 3,
+                     rap_say(study, "%s %s%s%s, from %s", run->targeted ? "Targeted" : "Untargeted",
+                             run->method, *setting ? ", " : "", setting, run->surrogate));
+    for (size_t i = 0; ok && i < rap_min(result.images.count, EXAMPLES); i++)
+        write_example(study, run, &result, scores, i, page);
+    rap_result_close(&result, ok, &study->error);
+}
+
+void rap_write_gallery(rap_study *study, const rap_page *page)
+{
+    const rap_run *runs[] = {best_run(study, true), best_run(study, false)};
+    if (!runs[0] && !runs[1])
+        return;
+    rap_page_heading(page, 2, "Gallery");
+    rap_page_paragraph(page, "The first images of the run that transfers best: clean, the "
+                             "perturbation at full contrast, and adversarial.");
+    for (size_t i = 0; i < RAP_COUNT(runs); i++)
+        if (runs[i])
+            write_run(study, runs[i], page);
+}

@@ -1,0 +1,192 @@
+#include "host/report/page.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/base/memory.h"
+
+typedef struct {
+    const char *from, *to;
+} escape;
+
+static const escape for_html[] = {{"&", "&amp;"},   {"<", "&lt;"},  {">", "&gt;"},
+                                  {"\"", "&quot;"}, {"'", "&#39;"}, {0}};
+
+/* After \\ a bracket or a star would be an argument. */
+static const escape for_latex[] = {{"\\", "\\textbackslash{}"},
+                                   {"{", "\\{"},
+                                   {"}", "\\}"},
+                                   {"$", "\\$"},
+                                   {"&", "\\&"},
+                                   {"#", "\\#"},
+                                   {"%", "\\%"},
+                                   {"_", "\\_"},
+                                   {"^", "\\textasciicircum{}"},
+                                   {"~", "\\textasciitilde{}"},
+                                   {"<", "\\textless{}"},
+                                   {">", "\\textgreater{}"},
+                                   {"|", "\\textbar{}"},
+                                   {"[", "{[}"},
+                                   {"]", "{]}"},
+                                   {"*", "{*}"},
+                                   {"–", "--"},
+                                   {"∞", "$_\\infty$"},
+                                   {"Δ", "$\\Delta$"},
+                                   {0}};
+
+static const escape for_csv[] = {{"\"", "\"\""}, {0}}, for_others[] = {{0}};
+
+/* An underscore within a word means nothing in Markdown. */
+static bool is_markup(const char *text, const char *at)
+{
+    return strchr("\\`*[]<>|&#~$", *at) ||
+           (*at == '_' &&
+            !(at > text && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1])));
+}
+
+static bool is_number(const char *text)
+{
+    return !text[strspn(text, "+-.0123456789e")] && strpbrk(text, "0123456789");
+}
+
+void rap_page_text(const rap_page *page, const char *text)
+{
+    static const escape *const escapes[] = {for_others, for_html, for_csv, for_others, for_latex};
+    const bool csv = page->format == RAP_AS_CSV, quoted = csv && strpbrk(text, ",;\"");
+    const char first = text[strspn(text, " ")];
+    if (quoted)
+        fputc('"', page->file);
+    if (csv && first && strchr("=+-@", first) && !is_number(text))
+        fputc('\'', page->file); /* or a spreadsheet would take it for a formula */
+    for (const char *at = text; *at; at++) {
+        const escape *e = escapes[page->format];
+        while (e->from && strncmp(at, e->from, strlen(e->from)) != 0)
+            e++;
+        if (e->from) {
+            fputs(e->to, page->file);
+            at += strlen(e->from) - 1;
+            continue;
+        }
+        if (page->format == RAP_AS_MARKDOWN && is_markup(text, at))
+            fputc('\\', page->file);
+        fputc((unsigned char)*at < ' ' || *at == 0x7f ? '?' : *at, page->file);
+    }
+    if (quoted)
+        fputc('"', page->file);
+}
+
+static void wrap(const rap_page *page, const char *before, const char *text, const char *after)
+{
+    fputs(before, page->file);
+    rap_page_text(page, text);
+    fputs(after, page->file);
+}
+
+void rap_page_heading(const rap_page *page, int level, const char *text)
+{
+    static const char *const marks[][3][2] = {
+        [RAP_AS_TEXT] = {{"", "\n\n"}, {"== ", " ==\n\n"}, {"", "\n"}},
+        [RAP_AS_HTML] = {{"<h1>", "</h1>\n"}, {"<h2>", "</h2>\n"}, {"<h3>", "</h3>\n"}},
+        [RAP_AS_MARKDOWN] = {{"# ", "\n\n"}, {"## ", "\n\n"}, {"### ", "\n\n"}},
+        [RAP_AS_LATEX] = {{"% Needs the packages booktabs and longtable.\n\\section*{", "}\n\n"},
+                          {"\\subsection*{", "}\n\n"},
+                          {"\\subsubsection*{", "}\n\n"}}};
+    wrap(page, marks[page->format][level - 1][0], text, marks[page->format][level - 1][1]);
+}
+
+void rap_page_paragraph(const rap_page *page, const char *text)
+{
+    const bool html = page->format == RAP_AS_HTML;
+    wrap(page, html ? "<p>" : "", text, html ? "</p>\n" : "\n\n");
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += (*text & 0xC0) != 0x80;
+    return width;
+}
+
+static void write_aligned(const rap_page *page, const rap_table *table)
+{
+    enum { MOST_COLUMNS = 256 };
+    size_t widths[MOST_COLUMNS] = {0};
+    for (size_t i = 0; i < table->count; i++) {
+        size_t *width = &widths[i % table->columns % MOST_COLUMNS];
+        *width = rap_max(*width, width_of(table->cells[i]));
+    }
+    for (size_t i = 0; i < table->count; i++) {
+        const size_t column = i % table->columns;
+        const int gap = (int)(widths[column % MOST_COLUMNS] - width_of(table->cells[i]));
+        const bool left = column < table->labels, last = column + 1 == table->columns;
+        fprintf(page->file, "%*s", left ? 0 : gap, "");
+        rap_page_text(page, table->cells[i]);
+        fprintf(page->file, "%*s", last ? 1 : (left ? gap : 0) + 2, last ? "\n" : "");
+    }
+}
+
+static void write_columns(const rap_page *page, const rap_table *table, const char *left,
+                          const char *right)
+{
+    for (size_t column = 0; column < table->columns; column++)
+        fputs(column < table->labels ? left : right, page->file);
+}
+
+static void write_row(const rap_page *page, const rap_table *table, size_t first)
+{
+    static const char *const marks[][3] = {[RAP_AS_HTML] = {"<tr>", "", "\n"},
+                                           [RAP_AS_CSV] = {"", ",", "\n"},
+                                           [RAP_AS_MARKDOWN] = {"| ", " | ", " |\n"},
+                                           [RAP_AS_LATEX] = {"", " & ", " \\\\\n"}};
+    for (size_t column = 0; column < table->columns; column++) {
+        fputs(marks[page->format][column > 0], page->file);
+        if (page->format == RAP_AS_HTML)
+            fprintf(page->file, "<t%c%s>", first ? 'd' : 'h',
+                    column < table->labels ? " class=l" : "");
+        rap_page_text(page, table->cells[first + column]);
+    }
+    fputs(marks[page->format][2], page->file);
+}
+
+static void write_marked(const rap_page *page, const rap_table *table)
+{
+    static const char *const ends[] = {[RAP_AS_HTML] = "</table></div>\n",
+                                       [RAP_AS_CSV] = "",
+                                       [RAP_AS_MARKDOWN] = "",
+                                       [RAP_AS_LATEX] = "\\bottomrule\n\\end{longtable}}\n"};
+    if (page->format == RAP_AS_HTML)
+        fputs("<div class=table><table><thead>", page->file);
+    if (page->format == RAP_AS_LATEX) {
+        fputs("{\\footnotesize\\setlength{\\tabcolsep}{3pt}\n\\begin{longtable}{", page->file);
+        write_columns(page, table, "l", "r");
+        fputs("}\n\\toprule\n", page->file);
+    }
+    write_row(page, table, 0);
+    if (page->format == RAP_AS_MARKDOWN)
+        write_columns(page, table, "|:--", "|--:");
+    fputs((const char *const[]){[RAP_AS_HTML] = "<tbody>",
+                                [RAP_AS_CSV] = "",
+                                [RAP_AS_MARKDOWN] = "|\n",
+                                [RAP_AS_LATEX] = "\\midrule\n\\endhead\n"}[page->format],
+          page->file);
+    for (size_t first = table->columns; first + table->columns <= table->count;
+         first += table->columns)
+        write_row(page, table, first);
+    fputs(ends[page->format], page->file);
+}
+
+void rap_page_table(const rap_page *page, const rap_table *table)
+{
+    const bool csv = page->format == RAP_AS_CSV;
+    if (table->count < table->columns + !csv)
+        return;
+    if (table->title)
+        rap_page_heading(page, 3, table->title);
+    if (table->note)
+        rap_page_paragraph(page, table->note);
+    (page->format == RAP_AS_TEXT ? write_aligned : write_marked)(page, table);
+    if (!csv)
+        fputc('\n', page->file);
+}

@@ -1,0 +1,139 @@
+#include "host/report/report.h"
+
+#include "host/report/figures.h"
+#include "host/report/gallery.h"
+#include "host/report/listings.h"
+
+const char *const rap_format_names[] = {"text", "html", "csv", "markdown", "latex", NULL};
+const char *const rap_format_extensions[] = {".txt", ".html", ".csv", ".md", ".tex", NULL};
+
+static const char html_start[] =
+    "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
+    "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
+    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; "
+    "style-src 'unsafe-inline'\">\n"
+    "<style>\n"
+    "body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 64rem;\n"
+    "       margin: 2.5rem auto; padding: 0 1.25rem; overflow-wrap: anywhere }\n"
+    "h1 { font-size: 1.9rem; line-height: 1.2 }\n"
+    "h2 { font-size: 1.3rem; margin-top: 3rem; padding-bottom: .3rem; border-bottom: 2px solid "
+    "#144a8c }\n"
+    "h3 { font-size: 1rem; margin: 1.8rem 0 .4rem }\n"
+    "p { color: #4a5364; margin: .4rem 0; max-width: 48rem }\n"
+    ".table { overflow: auto; max-height: 34rem }\n"
+    "table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }\n"
+    "th, td { padding: .25rem .65rem; text-align: right; white-space: nowrap }\n"
+    "th { position: sticky; top: 0; background: #e8eef6 }\n"
+    "td { border-bottom: 1px solid #e6e8ec }\n"
+    "tr:hover td { background: #f4f7fb }\n"
+    ".l { text-align: left }\n"
+    "svg { max-width: 100%; height: auto }\n"
+    ".maps { display: flex; flex-wrap: wrap }\n"
+    "figure { display: flex; flex-wrap: wrap; gap: .5rem 1.25rem; margin: 1rem 0 }\n"
+    "figure img { width: 34rem; max-width: 100%; align-self: start }\n"
+    "figcaption { flex: 1 1 20rem; min-width: 0 }\n"
+    "@media print { .table { max-height: none } }\n"
+    "</style>\n<title>";
+
+static void write_notes(const rap_page *page)
+{
+    static const char *const notes[] = {
+        "Success is over all n images, as the RAP paper counts it. 'Of correct' is over those "
+        "whose "
+        "clean version the victim gets right. An asterisk marks a white-box victim, whose weights "
+        "are a surrogate's. A margin is the logit of the target (untargeted: of the label) less "
+        "the "
+        "best other, so an untargeted attack does better the lower it is.",
+        "Runs that differ only in seed or target class are averaged, and SD is their standard "
+        "deviation. The interval of a rate is Wilson's, for n images however many runs there are. "
+        "Differences are taken image by image, with Student's interval and test. For success in "
+        "single runs, p is from McNemar's exact test. No p is corrected for the number of tests.",
+        "L∞ is the largest change in any image, and L2 the mean on the scale of 0 to 1. Seconds "
+        "are "
+        "those of the attack alone."};
+    rap_page_heading(page, 2, "How to read this");
+    for (size_t i = 0; i < RAP_COUNT(notes); i++)
+        rap_page_paragraph(page, notes[i]);
+}
+
+static void write_document(rap_study *study, const rap_table *missing, const rap_page *page)
+{
+    const bool html = page->format == RAP_AS_HTML;
+    const char *title = study->title ? study->title : "Transfer of adversarial examples";
+    const size_t lacking = missing->count / 2 - 1;
+    const rap_section *sections = rap_sections_of(study);
+    if (html) {
+        fputs(html_start, page->file);
+        rap_page_text(page, title);
+        fputs("</title>\n", page->file);
+    }
+    rap_page_heading(page, 1, title);
+    rap_page_paragraph(page,
+                       rap_say(study, "Complete cells: %zu of %zu.%s%s", study->count - lacking,
+                               study->count, lacking ? " The rest are listed under Missing." : "",
+                               json_array_size(study->reference)
+                                   ? " The paper's figures are for its own images and "
+                                     "settings; ours are under Provenance."
+                                   : ""));
+    for (const rap_section *section = sections; section; section = section->next) {
+        rap_page_heading(page, 2, section->title);
+        rap_write_overview(study, section, page);
+        if (html)
+            rap_write_figures(study, section, page);
+        rap_write_details(study, section, page);
+    }
+    if (html && rap_write_flatness(study, sections, NULL)) {
+        rap_page_heading(page, 2, "Flatness");
+        rap_write_flatness(study, sections, page->file);
+    }
+    if (html)
+        rap_write_gallery(study, page);
+    if (lacking) {
+        rap_page_heading(page, 2, "Missing");
+        rap_page_table(page, missing);
+    }
+    const rap_table provenance = rap_provenance_table(study);
+    rap_page_heading(page, 2, "Provenance");
+    rap_page_table(page, &provenance);
+    write_notes(page);
+}
+
+static bool close_study(rap_study *study, bool ok, rap_error *error)
+{
+    if (ok && study->error.status != RAP_OK) {
+        *error = study->error;
+        ok = false;
+    }
+    rap_study_close(study);
+    return ok;
+}
+
+bool rap_report(const char *const *inputs, size_t count, rap_format format, FILE *file,
+                const rap_monitor *monitor, rap_error *error)
+{
+    const rap_page page = {file, format};
+    rap_study study;
+    if (!rap_study_open(&study, inputs, count, monitor, error))
+        return close_study(&study, false, error);
+    const rap_table missing = rap_missing_table(&study);
+    if (format == RAP_AS_CSV) {
+        const rap_table rows = rap_rows_table(&study);
+        rap_page_table(&page, &rows);
+        for (size_t i = 2; i + 1 < missing.count; i += 2)
+            rap_notice(monitor, "%s lacks %s", missing.cells[i], missing.cells[i + 1]);
+    } else if (missing.count >= 2) {
+        write_document(&study, &missing, &page);
+    }
+    return close_study(&study, true, error);
+}
+
+bool rap_report_flatness(const char *const *inputs, size_t count, FILE *file,
+                         const rap_monitor *monitor, rap_error *error)
+{
+    rap_study study;
+    const bool ok =
+        rap_study_open(&study, inputs, count, monitor, error) &&
+        (rap_write_flatness(&study, rap_sections_of(&study), file) ||
+         rap_fail(error, RAP_INPUT, "the results are read-only, so they hold no curve to plot"));
+    return close_study(&study, ok, error);
+}

@@ -1,0 +1,71 @@
+"""Every file in experiments/ runs, with toy networks in place of its models."""
+
+import csv
+from pathlib import Path
+
+import pytest
+import yaml
+
+import sweeps
+from command import rap, refusal
+
+FOLDER = Path(__file__).parents[2] / "experiments"
+FILES = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(FOLDER.glob("*.yaml"))}
+AWAITING_METHODS = {"linbp-ila", "other-methods"}
+TOY = "random:toy_relu"
+
+
+def grids(settings):
+    listed = settings["grid"]
+    return [settings | grid for grid in (listed if isinstance(listed, list) else [listed])]
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_it_runs_and_reports(scene, name):
+    settings = FILES[name]
+    victims = settings.get("victims", [])
+    catalogue = {line.split()[0] for line in rap("models").splitlines() if line}
+    surrogates = [model for grid in grids(settings) for model in listed(grid["surrogate"])]
+    assert {model.split("+")[-1] for model in victims + surrogates} <= catalogue
+
+    folder = scene.folder / "out"
+    command = (
+        *("sweep", FOLDER / f"{name}.yaml", "-o", folder, "--data", scene.data, "--surrogate", TOY),
+        *("--victims", TOY, "--limit", 2, "--size", 8, "--iterations", 2),
+    )
+    if name in AWAITING_METHODS:
+        assert "unknown method" in refusal(*command)
+        return
+    rap(*command)
+    assert len(sweeps.rows(folder)) == len(sweeps.cells(folder)) > 1
+    assert "Missing" not in rap("report", folder, "--format", "html")
+
+
+def test_they_cover_every_published_figure_but_the_generators():
+    covered = {
+        (settings.get("table"), goal, surrogate, method, victim)
+        for settings in FILES.values()
+        for grid in grids(settings)
+        for goal in listed(grid.get("targeted", "target" in grid))
+        for surrogate in (
+            [",".join(listed(grid["surrogate"]))] if "surrogate" in settings else grid["surrogate"]
+        )
+        for method in grid["method"]
+        for victim in settings.get("victims", [])
+    }
+    with (FOLDER / "rap-paper.csv").open() as file:
+        published = {
+            (
+                row["table"],
+                row["goal"] == "targeted",
+                row["surrogate"],
+                row["method"],
+                row["victim"],
+            )
+            for row in csv.DictReader(file)
+        }
+    assert {row[3] for row in published - covered} == {"ttp"}

@@ -1,0 +1,51 @@
+import functools
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import sweeps
+from command import rap, refusal
+
+
+@pytest.fixture
+def mirror(scene):
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    handler = functools.partial(Quiet, directory=scene.data)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield {"RAP_NIPS2017_URL": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*"}
+        server.shutdown()
+
+
+def files(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def test_the_images_arrive_whole_or_not_at_all(scene, mirror):
+    copy, image = scene.folder / "copy", scene.data / "images" / "image-5.png"
+    original = image.read_bytes()
+    command = ("fetch", "nips2017", "-o", copy)
+    image.unlink()
+    assert "image-5.png: the server answered HTTP 404" in refusal(*command, env=mirror)
+    image.write_text("<html>Please log in</html>")
+    assert "not a PNG" in refusal(*command, env=mirror)
+    assert len(files(copy)) == 6
+    image.write_bytes(original)
+    rap(*command, env=mirror)
+    assert files(copy) == files(scene.data)
+
+
+def test_a_sweeps_models_are_all_looked_for(scene):
+    offline = {"HF_HOME": scene.folder / "hub", "HF_HUB_OFFLINE": 1}
+    assert "is ready" in rap("fetch", sweeps.toy_sweep(scene), env=offline)
+    for settings in (
+        {"victims": ["jpeg+resnet18"]},
+        {"grid": {"surrogate": ["random:toy_relu", "resnet18"]}},
+    ):
+        assert "resnet18" in refusal("fetch", sweeps.toy_sweep(scene, **settings), env=offline)
