@@ -56,7 +56,9 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
         return rap_fail_in(error, "%s", file);
 
     size_t kept = 0, missing = 0;
+    enum { MOST_NAMED = 10 };
     rap_entry first_missing = {0};
+    char others[512] = "";
     for (size_t i = 0; i < labels.count; i++) {
         rap_entry row = labels.entries[i];
         rap_entry *image = rap_entries_find(dataset->entries, dataset->total, row.id);
@@ -64,14 +66,19 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
             row.path = image->path;
             image->line = row.line;
             labels.entries[kept++] = row;
-        } else if (folder && i < limit && missing++ == 0) {
-            first_missing = row;
+        } else if (folder && i < limit) {
+            const size_t used = strlen(others);
+            if (missing++ == 0)
+                first_missing = row;
+            else if (missing <= MOST_NAMED)
+                snprintf(others + used, sizeof others - used, "%s%s", used ? ", " : "; also ",
+                         row.id);
         }
     }
     if (missing)
         return rap_fail(error, RAP_INPUT,
-                        "%s: line %d: the image %s is missing (%zu missing in all)", file,
-                        first_missing.line, first_missing.id, missing);
+                        "%s: line %d: the image %s is missing (%zu missing in all)%s", file,
+                        first_missing.line, first_missing.id, missing, others);
     for (size_t i = 0; i < dataset->total; i++) {
         if (dataset->entries[i].line)
             continue;

@@ -1,8 +1,10 @@
 #include "host/report/figures.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "host/base/option.h"
 #include "host/report/svg.h"
 
 enum { MOST_SERIES = 27, MOST_MAPS = 24 };
@@ -104,14 +106,27 @@ static size_t place_on(rap_map_axis *axis, const rap_group *group)
     return i;
 }
 
+/* Numbers and fractions by size, and words after them by name. */
+static int by_value(const void *a, const void *b)
+{
+    static const rap_option number = {"", RAP_REAL, 0, .min = -1e300, .max = 1e300};
+    const char *const texts[] = {*(const char *const *)a, *(const char *const *)b};
+    double values[] = {INFINITY, INFINITY};
+    rap_error ignored;
+    for (size_t i = 0; i < 2; i++)
+        rap_option_parse(&number, "", texts[i], &values[i], &ignored);
+    return values[0] == values[1] ? strcmp(texts[0], texts[1]) : (values[0] > values[1] ? 1 : -1);
+}
+
 /* The first two axes that have several values in the section. */
 static bool choose_axes(const rap_study *study, const rap_section *section, rap_heat_map *map)
 {
     rap_map_axis *next = &map->rows;
-    for (size_t i = 0; next && i < json_array_size(study->axes); i++) {
-        *next = (rap_map_axis){.name = rap_text_in(study->axes, i)};
+    for (size_t i = 0; next && i < json_array_size(study->varying); i++) {
+        *next = (rap_map_axis){.name = rap_text_in(study->varying, i)};
         for (const rap_group *g = section->groups; g; g = g->next)
             place_on(next, g);
+        qsort((void *)next->ticks, next->count, sizeof *next->ticks, by_value);
         if (next->count > 1)
             next = next == &map->rows ? &map->columns : NULL;
     }
@@ -164,13 +179,12 @@ static void write_maps(rap_study *study, const rap_section *section, const rap_p
         rap_page_paragraph(page, rap_say(study, "Only the first %d are drawn.", MOST_MAPS));
     for (size_t v = 0; count && v < json_array_size(study->victims); v++) {
         map.title = victim_title(study, section, rap_text_in(study->victims, v));
-        fputs("<div class=maps>\n", page->file);
         for (size_t k = 0; k < count; k++) {
             map.subtitle = shown[k];
             fill_map(&map, section, panels, rap_text_in(study->victims, v));
             rap_svg_heat_map(page->file, &map);
         }
-        fputs("</div>\n", page->file);
+        fputs(count > 1 ? "<br>\n" : "", page->file);
     }
 }
 

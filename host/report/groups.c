@@ -53,8 +53,8 @@ const char *rap_setting_without(rap_study *study, const rap_run *run, const char
 {
     const char *text = "";
     const size_t length = strlen(one) + !(*one && one[strlen(one) - 1] == '.');
-    for (size_t i = 0; i < json_array_size(study->axes); i++) {
-        const char *axis = rap_text_in(study->axes, i);
+    for (size_t i = 0; i < json_array_size(study->varying); i++) {
+        const char *axis = rap_text_in(study->varying, i);
         if (rap_is_setting_axis(run, axis) && strncmp(axis, one, length) != 0 &&
             strcmp(axis, other) != 0)
             text = rap_say(study, "%s%s%s=%s", text, *text ? ", " : "", axis,

@@ -10,8 +10,8 @@ typedef struct {
     const char *from, *to;
 } escape;
 
-static const escape for_html[] = {{"&", "&amp;"},   {"<", "&lt;"},  {">", "&gt;"},
-                                  {"\"", "&quot;"}, {"'", "&#39;"}, {0}};
+static const escape for_html[] = {
+    {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}};
 
 /* After \\ a bracket or a star would be an argument. */
 static const escape for_latex[] = {{"\\", "\\textbackslash{}"},
@@ -32,10 +32,26 @@ static const escape for_latex[] = {{"\\", "\\textbackslash{}"},
                                    {"*", "{*}"},
                                    {"–", "--"},
                                    {"∞", "$_\\infty$"},
-                                   {"Δ", "$\\Delta$"},
-                                   {0}};
+                                   {"Δ", "$\\Delta$"}};
 
-static const escape for_csv[] = {{"\"", "\"\""}, {0}}, for_others[] = {{0}};
+static const escape for_csv[] = {{"\"", "\"\""}};
+
+/* The escape for what `text` starts with, or NULL. */
+static const escape *find_escape(rap_format format, const char *text)
+{
+    const struct {
+        const escape *list;
+        size_t count;
+    } tables[] = {[RAP_AS_HTML] = {for_html, RAP_COUNT(for_html)},
+                  [RAP_AS_CSV] = {for_csv, RAP_COUNT(for_csv)},
+                  [RAP_AS_LATEX] = {for_latex, RAP_COUNT(for_latex)}};
+    for (size_t i = 0; i < tables[format].count; i++) {
+        const escape *e = &tables[format].list[i];
+        if (*e->from == *text && strncmp(text, e->from, strlen(e->from)) == 0)
+            return e;
+    }
+    return NULL;
+}
 
 /* An underscore within a word means nothing in Markdown. */
 static bool is_markup(const char *text, const char *at)
@@ -52,7 +68,6 @@ static bool is_number(const char *text)
 
 void rap_page_text(const rap_page *page, const char *text)
 {
-    static const escape *const escapes[] = {for_others, for_html, for_csv, for_others, for_latex};
     const bool csv = page->format == RAP_AS_CSV, quoted = csv && strpbrk(text, ",;\"");
     const char first = text[strspn(text, " ")];
     if (quoted)
@@ -60,10 +75,8 @@ void rap_page_text(const rap_page *page, const char *text)
     if (csv && first && strchr("=+-@", first) && !is_number(text))
         fputc('\'', page->file); /* or a spreadsheet would take it for a formula */
     for (const char *at = text; *at; at++) {
-        const escape *e = escapes[page->format];
-        while (e->from && strncmp(at, e->from, strlen(e->from)) != 0)
-            e++;
-        if (e->from) {
+        const escape *e = find_escape(page->format, at);
+        if (e) {
             fputs(e->to, page->file);
             at += strlen(e->from) - 1;
             continue;
@@ -152,10 +165,12 @@ static void write_row(const rap_page *page, const rap_table *table, size_t first
 
 static void write_marked(const rap_page *page, const rap_table *table)
 {
-    static const char *const ends[] = {[RAP_AS_HTML] = "</table></div>\n",
-                                       [RAP_AS_CSV] = "",
-                                       [RAP_AS_MARKDOWN] = "",
-                                       [RAP_AS_LATEX] = "\\bottomrule\n\\end{longtable}}\n"};
+    /* After the header, and after the last row. */
+    static const char *const ends[][2] = {
+        [RAP_AS_HTML] = {"<tbody>", "</table></div>\n"},
+        [RAP_AS_CSV] = {"", ""},
+        [RAP_AS_MARKDOWN] = {"|\n", ""},
+        [RAP_AS_LATEX] = {"\\midrule\n\\endhead\n", "\\bottomrule\n\\end{longtable}}\n"}};
     if (page->format == RAP_AS_HTML)
         fputs("<div class=table><table><thead>", page->file);
     if (page->format == RAP_AS_LATEX) {
@@ -166,15 +181,11 @@ static void write_marked(const rap_page *page, const rap_table *table)
     write_row(page, table, 0);
     if (page->format == RAP_AS_MARKDOWN)
         write_columns(page, table, "|:--", "|--:");
-    fputs((const char *const[]){[RAP_AS_HTML] = "<tbody>",
-                                [RAP_AS_CSV] = "",
-                                [RAP_AS_MARKDOWN] = "|\n",
-                                [RAP_AS_LATEX] = "\\midrule\n\\endhead\n"}[page->format],
-          page->file);
+    fputs(ends[page->format][0], page->file);
     for (size_t first = table->columns; first + table->columns <= table->count;
          first += table->columns)
         write_row(page, table, first);
-    fputs(ends[page->format], page->file);
+    fputs(ends[page->format][1], page->file);
 }
 
 void rap_page_table(const rap_page *page, const rap_table *table)

@@ -183,6 +183,22 @@ static void read_run(rap_study *study, rap_run *run)
     rap_result_close(&result, is_ok(study), error);
 }
 
+/* A method's setting counts only among the runs whose method has it. */
+static bool varies(const rap_study *study, const char *axis)
+{
+    json_t *first = NULL;
+    for (const rap_run *run = study->runs; run < study->runs + study->count; run++) {
+        json_t *value = json_object_get(run->settings, axis);
+        if (!value && strchr(axis, '.'))
+            continue;
+        value = value ? value : json_object_get(run->grid, axis);
+        if (!value || (first && !json_equal(first, value)))
+            return true;
+        first = value;
+    }
+    return false;
+}
+
 static void list_sweep(rap_study *study, const char *folder)
 {
     const char *path = rap_say(study, "%s/" RAP_SWEEP_INDEX, folder);
@@ -209,6 +225,10 @@ static void list_sweep(rap_study *study, const char *folder)
         run->grid = json_object_get(cell, "grid");
         describe(study, run, cell);
     }
+    study->varying = hold(study, json_array());
+    for (size_t i = 0; i < json_array_size(study->axes); i++)
+        check(study, varies(study, rap_text_in(study->axes, i)) &&
+                         json_array_append(study->varying, json_array_get(study->axes, i)));
 }
 
 bool rap_study_list(rap_study *study, const char *const *inputs, size_t count, rap_error *error)
@@ -264,7 +284,7 @@ static void find_axes(rap_study *study)
                 check(study, json_object_set(known ? varying : first[run->targeted], key, value));
         }
     }
-    study->axes = hold(study, json_array());
+    study->varying = study->axes = hold(study, json_array());
     json_object_foreach (varying, key, value)
         check(study, json_array_append_new(study->axes, json_string(key)));
     study->required = json_array_size(study->victims);

@@ -38,6 +38,7 @@ typedef struct {
     json_t *held; /* every tree that the rest points into */
     const char *title;
     json_t *axes, *victims, *reference; /* lists */
+    json_t *varying;                    /* the axes in which runs really differ */
     size_t required;                    /* the first so many victims are due from every run */
     json_t *weights;                    /* each model's SHA-256, by name */
     rap_run *runs;

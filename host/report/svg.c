@@ -150,7 +150,7 @@ void rap_svg_plot(FILE *file, const rap_plot *plot)
         entry = rap_max(entry, 50 + LETTER * strlen(plot->series[i].name));
     const size_t width =
         rap_max(rap_min(plot->panel_count, PANELS_ACROSS) * PANEL_WIDTH, LEFT + entry);
-    const size_t across = (width - LEFT) / rap_max(entry, 1);
+    const size_t across = rap_max((width - LEFT) / rap_max(entry, 1), 1);
     const size_t top =
         rap_round_up(plot->panel_count, PANELS_ACROSS) / PANELS_ACROSS * PANEL_HEIGHT;
     begin(file, width, top + (rap_round_up(plot->count, across) / across + 1) * LEGEND_LINE);

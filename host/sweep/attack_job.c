@@ -15,12 +15,7 @@ static bool check_config(const rap_config *config, const rap_job *job, rap_error
 
 static bool attack_all(rap_cell *cell, rap_parts *parts, rap_worker *worker, rap_error *error)
 {
-    const rap_config *config = &cell->config;
-    if (rap_config_stage(config, RAP_STAGE_OFFSET) &&
-        !rap_config_inner_steps(config, config->iterations - 1))
-        rap_notice(worker->monitor,
-                   "RAP takes no inner step in these %ld iterations; see rap.start and rap.steps",
-                   config->iterations);
+    rap_cell_warn(cell, worker->monitor);
     const rap_errand errand = {
         .cell = cell, .parts = parts, .range = {0, cell->subjects->dataset.count}};
     return rap_worker_attack(worker, &errand, error) && rap_worker_flush(worker, error);

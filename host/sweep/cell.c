@@ -17,6 +17,18 @@ bool rap_cell_describe(rap_cell *cell, const rap_ensemble *surrogates, rap_panel
                                           &cell->subjects->digests, error));
 }
 
+bool rap_cell_warn(const rap_cell *cell, const rap_monitor *monitor)
+{
+    const rap_config *config = &cell->config;
+    const bool idle = rap_config_stage(config, RAP_STAGE_OFFSET) &&
+                      !rap_config_inner_steps(config, config->iterations - 1);
+    if (idle)
+        rap_notice(monitor,
+                   "RAP takes no inner step in these %ld iterations; see rap.start and rap.steps",
+                   config->iterations);
+    return idle;
+}
+
 bool rap_cell_units(rap_cell *cell, const rap_parts *parts, rap_pool *pool, rap_unit **units,
                     size_t *count, rap_error *error)
 {

@@ -16,6 +16,9 @@ typedef struct {
 bool rap_cell_describe(rap_cell *cell, const rap_ensemble *surrogates, rap_panel *panel,
                        const rap_monitor *monitor, rap_error *error);
 
+/* Gives a notice, and returns true, if the cell has RAP in name only. */
+bool rap_cell_warn(const rap_cell *cell, const rap_monitor *monitor);
+
 /* Lists the finished units. It refuses those of another configuration, and adopts their precision
  * if the cell's is auto. */
 bool rap_cell_units(rap_cell *cell, const rap_parts *parts, rap_pool *pool, rap_unit **units,

@@ -97,6 +97,7 @@ static bool make_cells(rap_sweep *sweep, json_t **entries, rap_error *error)
     if (ok)
         qsort(sweep->cells, grid->count, sizeof *sweep->cells, by_work);
     json_t *seen = json_object();
+    bool warned = false;
     for (size_t i = 0; ok && i < grid->count; i++) {
         rap_sweep_cell *c = memmove(&sweep->cells[sweep->count], &sweep->cells[i], sizeof *c);
         ok = describe(sweep, &c->cell, sweep->count ? &c[-1].cell : NULL, error);
@@ -106,6 +107,7 @@ static bool make_cells(rap_sweep *sweep, json_t **entries, rap_error *error)
             continue;
         }
         sweep->count++;
+        warned = warned || rap_cell_warn(&c->cell, sweep->worker.monitor);
         ok = rap_json_made(entries[c->position] = index_entry(c), error) &&
              (json_object_set(seen, name, json_true()) == 0 || rap_json_made(NULL, error));
     }

@@ -1,10 +1,12 @@
-/* libFuzzer's entry point for the safetensors reader or, with FUZZ_ONNX, the ONNX importer. A file
- * that imports is also compiled with its gradient and run, unless it is large. */
+/* libFuzzer's entry point for the reader that FUZZ names: safetensors, onnx, labels or sweeps. An
+ * ONNX file that imports is also compiled with its gradient and run, unless it is large. */
 #include <stdlib.h>
 
 #include "host/graph/device.h"
 #include "host/graph/engine.h"
 #include "host/graph/passes.h"
+#include "host/io/lists.h"
+#include "host/sweep/grid.h"
 #include "models/onnx/import.h"
 #include "weights/safetensors.h"
 
@@ -26,10 +28,32 @@ static void run_model(rap_model *model, rap_error *error)
     rap_engine_close(&engine);
 }
 
+/* The file's name decides part of how it is read, so each input is read under all. */
+static void read_labels(const uint8_t *data, size_t size, rap_error *error)
+{
+    static const char *const names[] = {"a.csv", "a.txt", "a.json", RAP_DEVKIT_FILE};
+    for (size_t i = 0; i < RAP_COUNT(names); i++) {
+        rap_pool pool = {0};
+        rap_labels labels;
+        char *text = strndup((const char *)data, size);
+        if (text && rap_labels_parse(&pool, text, names[i], &labels, error))
+            rap_entries_sort(labels.entries, labels.count, error);
+        free(text);
+        rap_pool_free(&pool);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    const char *reader = getenv("FUZZ") ? getenv("FUZZ") : "";
     rap_error error;
-    if (getenv("FUZZ_ONNX")) {
+    if (strcmp(reader, "labels") == 0) {
+        read_labels(data, size, &error);
+    } else if (strcmp(reader, "sweeps") == 0) {
+        rap_grid grid;
+        rap_grid_parse(&grid, (const char *)data, size, NULL, &error);
+        rap_grid_close(&grid);
+    } else if (strcmp(reader, "onnx") == 0) {
         rap_model *model = rap_onnx_parse("fuzzed", (const char *)data, size, NULL, &error);
         if (model) {
             model->std[0] = 1.0F;

@@ -29,3 +29,18 @@ networks = {
 }
 for name, (model, size) in networks.items():
     write_onnx(model, size, folder / "onnx" / f"{name}.onnx")
+
+texts = {
+    "labels": [
+        'Title\r\nImageId;URL;TrueLabel;TargetClass\r\na;"x;""y";306,0;779\r\n',
+        "filename,label,targeted_label\na.png,1,2\nb.jpg,3\n",
+        "val/a.JPEG 65 3\nn01440764/b.JPEG\n",
+        '{"root": "x", "samples": [["a.png", 1]]}',
+        "490\n361\n",
+    ],
+    "sweeps": [path.read_text() for path in sorted(Path("experiments").glob("*.yaml"))],
+}
+for name, seeds in texts.items():
+    (folder / name).mkdir(exist_ok=True)
+    for index, text in enumerate(seeds):
+        (folder / name / f"seed-{index}").write_text(text)

@@ -1,6 +1,7 @@
 """tools/convert, on files with the published layouts and random weights."""
 
 import argparse
+import pickle
 import re
 import sys
 
@@ -10,7 +11,7 @@ import torch
 
 import convert
 import toys
-from command import refusal, summary
+from command import rap, read, refusal, summary
 from exports import create
 from librap import Classifier, Model
 from parity import distance, torch_gradient
@@ -184,3 +185,23 @@ def test_feature_denoising_has_pytorchs_logits_and_gradients(tmp_path, run, file
     pixels, weights = toys.pictures(1, 70, 65) / 255, np.ones((1, 10))
     ours = Classifier([Model.open(name)], 70, 65, {}).gradient(pixels, weights)
     assert distance(ours[1], torch_gradient(model, pixels, weights, torch.float32)[1]) < 0.02
+
+
+def test_a_cifar_batch_becomes_a_data_set(run, tmp_path):
+    class Python2(pickle._Pickler):
+        def save(self, item, *options):
+            if not isinstance(item, bytes):
+                return super().save(item, *options)
+            return self.write(pickle.BINSTRING + len(item).to_bytes(4, "little") + item)
+
+    pixels, folder, output = toys.pictures(2), tmp_path / "cifar", tmp_path / "run.h5"
+    with (tmp_path / "test_batch").open("wb") as file:
+        planes = pixels.transpose(0, 3, 1, 2).reshape(2, 3072)
+        Python2(file, 2).dump({b"data": planes, b"labels": [3, 9]})
+    assert run(tmp_path / "test_batch", "-o", folder)[0] == 0
+    rap(
+        "attack", folder, "-o", output, "--surrogate=random:toy_relu", "--method=fgsm", "--targeted"
+    )
+    assert np.array_equal(read(output, "clean"), pixels)
+    assert (list(read(output, "label")), list(read(output, "target"))) == ([3, 9], [4, 0])
+    assert run(tmp_path / "test_batch", "-o", folder)[0] == 2

@@ -16,7 +16,8 @@ static void quote(FILE *file, const char *text)
     fputs("' ", file);
 }
 
-/* A task that is preempted is requeued by Slurm, and one that nears its time limit by itself. */
+/* A task that is preempted is requeued by Slurm. One that nears its time limit requeues itself,
+ * unless the sweep has not moved on since it started. */
 static void write_script(FILE *file, const rap_sweep *sweep, const cli_words *words,
                          const char *here, size_t tasks)
 {
@@ -29,7 +30,10 @@ static void write_script(FILE *file, const rap_sweep *sweep, const cli_words *wo
             automatic || strncasecmp(config->device, "cuda", 4) == 0
                 ? "#SBATCH --gres=gpu:1\n#SBATCH --cpus-per-task=4\n"
                 : "");
-    fputs("trap 'scontrol requeue \"$SLURM_JOB_ID\"' USR1\ncd ", file);
+    fputs("started=$(date +%s)\n"
+          "trap 'find \"$folder/cells\" -name \"*.h5\" -newermt \"@$started\" | grep -q . &&\n"
+          "    scontrol requeue \"$SLURM_JOB_ID\"' USR1\ncd ",
+          file);
     quote(file, here);
     fputs("|| exit\nfolder=", file);
     quote(file, sweep->folder);

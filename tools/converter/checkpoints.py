@@ -30,8 +30,8 @@ class Inert(dict[Any, Any]):
     def __call__(self, *_arguments: object) -> "Inert":
         return Inert()
 
-    def __setstate__(self, _state: object) -> None:
-        pass
+    def __setstate__(self, state: object) -> None:
+        self.state = state
 
     def extend(self, _items: object) -> None:
         pass

@@ -26,6 +26,7 @@ import torch
 import torchvision
 from safetensors.torch import save_file
 
+import cifar
 from checkpoints import State, read_state
 from librap import Classifier, Model, RapError
 from parity import distance
@@ -167,6 +168,9 @@ def main() -> int:
     a = parser.parse_args()
     try:
         file = Path(a.source)
+        if cifar.is_batch(file) and a.output:
+            print(f"{a.output}: {cifar.unpack(file, a.output)} images")
+            return 0
         if a.architecture:
             source = from_library(a.architecture, read_state(file), a)
         else:
