@@ -19,6 +19,13 @@ static uint64_t hash_tensor(uint64_t hash, const rap_tensor *t)
                                          : hash;
 }
 
+/* Folding has by now moved some factors into filters, and rearranged the stem's weights. */
+static uint64_t hash_filter(uint64_t hash, rap_filter filter)
+{
+    filter.weights = NULL;
+    return rap_hash(hash, &(uint64_t){rap_filter_key(&filter)}, sizeof(uint64_t));
+}
+
 uint64_t rap_graph_form(const rap_graph *graph)
 {
     uint64_t hash = RAP_HASH_START;
@@ -27,6 +34,7 @@ uint64_t rap_graph_form(const rap_graph *graph)
         RAP_EACH_NODE (node, p) {
             hash = rap_hash(hash, &(uintptr_t){(uintptr_t)node->op}, sizeof(uintptr_t));
             hash = rap_hash(hash, &node->params, is_tunable(node) ? 0 : sizeof node->params);
+            hash = hash_filter(hash, node->filter);
             for (int i = 0; i < RAP_INPUTS + RAP_OUTPUTS; i++)
                 hash = hash_tensor(hash, i < RAP_INPUTS ? node->in[i] : node->out[i - RAP_INPUTS]);
         }

@@ -165,15 +165,15 @@ static void write_row(const rap_page *page, const rap_table *table, size_t first
 
 static void write_marked(const rap_page *page, const rap_table *table)
 {
-    /* After the header, and after the last row. */
-    static const char *const ends[][2] = {
-        [RAP_AS_HTML] = {"<tbody>", "</table></div>\n"},
-        [RAP_AS_CSV] = {"", ""},
-        [RAP_AS_MARKDOWN] = {"|\n", ""},
-        [RAP_AS_LATEX] = {"\\midrule\n\\endhead\n", "\\bottomrule\n\\end{longtable}}\n"}};
-    if (page->format == RAP_AS_HTML)
+    const char *ends[] = {page->format == RAP_AS_MARKDOWN ? "|\n" : "", ""}; /* of head and body */
+    if (page->format == RAP_AS_HTML) {
         fputs("<div class=table><table><thead>", page->file);
+        ends[0] = "<tbody>";
+        ends[1] = "</table></div>\n";
+    }
     if (page->format == RAP_AS_LATEX) {
+        ends[0] = "\\midrule\n\\endhead\n";
+        ends[1] = "\\bottomrule\n\\end{longtable}}\n";
         fputs("{\\footnotesize\\setlength{\\tabcolsep}{3pt}\n\\begin{longtable}{", page->file);
         write_columns(page, table, "l", "r");
         fputs("}\n\\toprule\n", page->file);
@@ -181,11 +181,11 @@ static void write_marked(const rap_page *page, const rap_table *table)
     write_row(page, table, 0);
     if (page->format == RAP_AS_MARKDOWN)
         write_columns(page, table, "|:--", "|--:");
-    fputs(ends[page->format][0], page->file);
+    fputs(ends[0], page->file);
     for (size_t first = table->columns; first + table->columns <= table->count;
          first += table->columns)
         write_row(page, table, first);
-    fputs(ends[page->format][1], page->file);
+    fputs(ends[1], page->file);
 }
 
 void rap_page_table(const rap_page *page, const rap_table *table)

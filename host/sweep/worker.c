@@ -21,7 +21,6 @@ bool rap_worker_open_surrogates(rap_worker *w, const char *names, rap_error *err
         return true;
     drop_attack(w);
     rap_ensemble_close(&w->surrogates);
-    w->labelled = NULL;
     w->surrogate = rap_ensemble_open(&w->surrogates, names, w->monitor, error) ? names : NULL;
     return w->surrogate != NULL;
 }
@@ -73,6 +72,11 @@ static bool may_retune(const rap_worker *w, const rap_cell *cell)
                             then->dataset.width == now->dataset.width));
 }
 
+static const char *weights_of(const rap_cell *cell)
+{
+    return cell->config.weights ? cell->config.weights : "";
+}
+
 bool rap_worker_prepare(rap_worker *w, rap_cell *cell, size_t most, rap_error *error)
 {
     if (w->cell == cell)
@@ -81,16 +85,20 @@ bool rap_worker_prepare(rap_worker *w, rap_cell *cell, size_t most, rap_error *e
     const bool retuned =
         may_retune(w, cell) && w->surrogate && strcmp(w->surrogate, config->surrogate) == 0 &&
         rap_loop_retune(&w->attack->loop, config, w->surrogates.models, w->surrogates.count);
+    /* Predicted labels also follow from the weights in an ensemble's mean. */
+    const bool labelled = w->labelled && w->labelled->subjects == cell->subjects &&
+                          strcmp(w->labelled->config.surrogate, config->surrogate) == 0 &&
+                          strcmp(weights_of(w->labelled), weights_of(cell)) == 0;
     /* What follows may take long, and a kill should not lose a finished unit. */
-    if (((!retuned || w->labelled != cell->subjects) && !rap_worker_flush(w, error)) ||
+    if (((!retuned || !labelled) && !rap_worker_flush(w, error)) ||
         !rap_worker_open_surrogates(w, config->surrogate, error) || !check_weights(w, cell, error))
         return false;
     if (!retuned)
         drop_attack(w);
-    if (w->labelled != cell->subjects &&
+    if (!labelled &&
         !rap_subjects_label(cell->subjects, config, &w->surrogates, w->monitor, error))
         return false;
-    w->labelled = cell->subjects;
+    w->labelled = cell;
     rap_subjects_aim(cell->subjects, config, w->surrogates.models[0]->classes);
     if (!retuned && !compile(w, cell, most, error))
         return false;

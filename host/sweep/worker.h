@@ -25,7 +25,7 @@ typedef struct {
 
     rap_ensemble surrogates;
     const char *surrogate; /* the names of those */
-    const rap_subjects *labelled;
+    const rap_cell *labelled; /* whose labels were last checked or predicted */
     rap_attack *attack;
     const rap_cell *cell; /* that the attack is set for */
     rap_load unsaved, ahead;

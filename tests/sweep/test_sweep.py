@@ -56,6 +56,26 @@ def test_each_cell_is_what_an_attack_of_its_own_gives(scene, grid):
         assert sweeps.arrays(path) == attack_alone(scene, axes), axes
 
 
+def test_budgets_and_schedules_share_one_compiled_attack(scene):
+    def primitives_created(name, grid):
+        sweep = sweeps.toy_sweep(scene, grid=grid, device="cpu")
+        log = rap("sweep", sweep, "-o", scene.folder / name, env={"ONEDNN_VERBOSE": "profile_create"})
+        return log.count("create:")
+
+    alike = {key: values for key, values in GRID.items() if key != "method"} | {"seed": [0, 1]}
+    assert 0 < primitives_created("a", {}) == primitives_created("b", alike)
+    assert primitives_created("c", {}) < primitives_created("d", {"loss": ["ce", "logit"]})
+
+
+def test_without_labels_each_cell_takes_its_own_surrogates_predictions(scene):
+    (scene.data / "images.csv").unlink()
+    both, folder = f"{scene.surrogate_folder},{scene.victim_folder}", scene.folder / "out"
+    grid = [{"surrogate": [both], "weights": ["1,0", "0,1"]}, {"surrogate": [scene.victim_folder]}]
+    rap("sweep", sweeps.toy_sweep(scene, grid=grid), "-o", folder)
+    for axes, path in sweeps.cells(folder):
+        assert sweeps.arrays(path) == attack_alone(scene, axes), axes
+
+
 @needs_cuda_build
 def test_every_gpu_works_and_a_reused_plan_follows_its_new_settings(scene):
     gpus = {
