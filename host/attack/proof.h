@@ -1,4 +1,4 @@
-/* No test here has a GPU, so before a GPU's numbers count, a whole pass of each compiled network
+/* CI has no GPU, so before a GPU's numbers count, a whole pass of each compiled network
  * must agree with the CPU's. */
 #pragma once
 
