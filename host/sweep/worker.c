@@ -95,8 +95,7 @@ bool rap_worker_prepare(rap_worker *w, rap_cell *cell, size_t most, rap_error *e
         return false;
     if (!retuned)
         drop_attack(w);
-    if (!labelled &&
-        !rap_subjects_label(cell->subjects, config, &w->surrogates, w->monitor, error))
+    if (!labelled && !rap_subjects_label(cell->subjects, config, &w->surrogates, w->monitor, error))
         return false;
     w->labelled = cell;
     rap_subjects_aim(cell->subjects, config, w->surrogates.models[0]->classes);

@@ -24,7 +24,7 @@ typedef struct {
     bool many_cells; /* keep the surrogates open, to reuse the compiled attack */
 
     rap_ensemble surrogates;
-    const char *surrogate; /* the names of those */
+    const char *surrogate;    /* the names of those */
     const rap_cell *labelled; /* whose labels were last checked or predicted */
     rap_attack *attack;
     const rap_cell *cell; /* that the attack is set for */

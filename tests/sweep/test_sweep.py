@@ -59,7 +59,9 @@ def test_each_cell_is_what_an_attack_of_its_own_gives(scene, grid):
 def test_budgets_and_schedules_share_one_compiled_attack(scene):
     def primitives_created(name, grid):
         sweep = sweeps.toy_sweep(scene, grid=grid, device="cpu")
-        log = rap("sweep", sweep, "-o", scene.folder / name, env={"ONEDNN_VERBOSE": "profile_create"})
+        log = rap(
+            "sweep", sweep, "-o", scene.folder / name, env={"ONEDNN_VERBOSE": "profile_create"}
+        )
         return log.count("create:")
 
     alike = {key: values for key, values in GRID.items() if key != "method"} | {"seed": [0, 1]}
