@@ -39,17 +39,19 @@ static const escape for_csv[] = {{"\"", "\"\""}};
 /* The escape for what `text` starts with, or NULL. */
 static const escape *find_escape(rap_format format, const char *text)
 {
-    const struct {
+    static const struct {
+        rap_format format;
         const escape *list;
         size_t count;
-    } tables[] = {[RAP_AS_HTML] = {for_html, RAP_COUNT(for_html)},
-                  [RAP_AS_CSV] = {for_csv, RAP_COUNT(for_csv)},
-                  [RAP_AS_LATEX] = {for_latex, RAP_COUNT(for_latex)}};
-    for (size_t i = 0; i < tables[format].count; i++) {
-        const escape *e = &tables[format].list[i];
-        if (*e->from == *text && strncmp(text, e->from, strlen(e->from)) == 0)
-            return e;
-    }
+    } tables[] = {{RAP_AS_HTML, for_html, RAP_COUNT(for_html)},
+                  {RAP_AS_CSV, for_csv, RAP_COUNT(for_csv)},
+                  {RAP_AS_LATEX, for_latex, RAP_COUNT(for_latex)}};
+    for (size_t t = 0; t < RAP_COUNT(tables); t++)
+        for (size_t i = 0; tables[t].format == format && i < tables[t].count; i++) {
+            const escape *e = &tables[t].list[i];
+            if (*e->from == *text && strncmp(text, e->from, strlen(e->from)) == 0)
+                return e;
+        }
     return NULL;
 }
 
@@ -147,33 +149,44 @@ static void write_columns(const rap_page *page, const rap_table *table, const ch
         fputs(column < table->labels ? left : right, page->file);
 }
 
+/* What a format puts around a table's parts. */
+typedef struct {
+    const char *before_row, *between_cells, *after_row, *after_header, *after_table;
+} table_marks;
+
+static table_marks marks_of(rap_format format)
+{
+    switch (format) {
+    case RAP_AS_HTML:
+        return (table_marks){"<tr>", "", "\n", "<tbody>", "</table></div>\n"};
+    case RAP_AS_MARKDOWN:
+        return (table_marks){"| ", " | ", " |\n", "|\n", ""};
+    case RAP_AS_LATEX:
+        return (table_marks){"", " & ", " \\\\\n", "\\midrule\n\\endhead\n",
+                             "\\bottomrule\n\\end{longtable}}\n"};
+    default:
+        return (table_marks){"", ",", "\n", "", ""};
+    }
+}
+
 static void write_row(const rap_page *page, const rap_table *table, size_t first)
 {
-    static const char *const marks[][3] = {[RAP_AS_HTML] = {"<tr>", "", "\n"},
-                                           [RAP_AS_CSV] = {"", ",", "\n"},
-                                           [RAP_AS_MARKDOWN] = {"| ", " | ", " |\n"},
-                                           [RAP_AS_LATEX] = {"", " & ", " \\\\\n"}};
+    const table_marks marks = marks_of(page->format);
     for (size_t column = 0; column < table->columns; column++) {
-        fputs(marks[page->format][column > 0], page->file);
+        fputs(column ? marks.between_cells : marks.before_row, page->file);
         if (page->format == RAP_AS_HTML)
             fprintf(page->file, "<t%c%s>", first ? 'd' : 'h',
                     column < table->labels ? " class=l" : "");
         rap_page_text(page, table->cells[first + column]);
     }
-    fputs(marks[page->format][2], page->file);
+    fputs(marks.after_row, page->file);
 }
 
 static void write_marked(const rap_page *page, const rap_table *table)
 {
-    const char *ends[] = {page->format == RAP_AS_MARKDOWN ? "|\n" : "", ""}; /* of head and body */
-    if (page->format == RAP_AS_HTML) {
+    if (page->format == RAP_AS_HTML)
         fputs("<div class=table><table><thead>", page->file);
-        ends[0] = "<tbody>";
-        ends[1] = "</table></div>\n";
-    }
     if (page->format == RAP_AS_LATEX) {
-        ends[0] = "\\midrule\n\\endhead\n";
-        ends[1] = "\\bottomrule\n\\end{longtable}}\n";
         fputs("{\\footnotesize\\setlength{\\tabcolsep}{3pt}\n\\begin{longtable}{", page->file);
         write_columns(page, table, "l", "r");
         fputs("}\n\\toprule\n", page->file);
@@ -181,11 +194,11 @@ static void write_marked(const rap_page *page, const rap_table *table)
     write_row(page, table, 0);
     if (page->format == RAP_AS_MARKDOWN)
         write_columns(page, table, "|:--", "|--:");
-    fputs(ends[0], page->file);
+    fputs(marks_of(page->format).after_header, page->file);
     for (size_t first = table->columns; first + table->columns <= table->count;
          first += table->columns)
         write_row(page, table, first);
-    fputs(ends[1], page->file);
+    fputs(marks_of(page->format).after_table, page->file);
 }
 
 void rap_page_table(const rap_page *page, const rap_table *table)
