@@ -118,9 +118,17 @@ def test_the_papers_gradient_counts(scene, base, costs):
             scene.surrogate_folder,
         )
         assert (
-            summary(*command, "--method", base + search, "--limit", 1, "--size", 4)[
-                "gradients_per_image"
-            ]
+            summary(
+                *command,
+                "--method",
+                base + search,
+                "--limit",
+                1,
+                "--size",
+                4,
+                "--device",
+                "reference",
+            )["gradients_per_image"]
             == cost
         )
 
