@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/base/files.h"
+
 #include "weights/numbers.h"
 
 enum { LONGEST_HEADER = 4096 };
@@ -19,8 +21,7 @@ struct rap_array {
 
 bool rap_is_array_name(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return dot && strcasecmp(dot, ".npy") == 0;
+    return rap_has_extension(name, ".npy");
 }
 
 static bool read_at(const char *path, size_t offset, void *data, size_t size, size_t *got,

@@ -57,8 +57,7 @@ const char *rap_setting_without(rap_study *study, const rap_run *run, const char
         const char *axis = rap_text_in(study->varying, i);
         if (rap_is_setting_axis(run, axis) && strncmp(axis, one, length) != 0 &&
             strcmp(axis, other) != 0)
-            text = rap_say(study, "%s%s%s=%s", text, *text ? ", " : "", axis,
-                           rap_text_at(run->grid, axis));
+            text = rap_say_setting(study, text, axis, rap_text_at(run->grid, axis));
     }
     return text;
 }

@@ -61,7 +61,7 @@ static const char *name_run(rap_study *study, const rap_run *run)
     for (size_t i = 0; i < json_array_size(study->axes); i++) {
         const char *axis = rap_text_in(study->axes, i), *value = rap_text_at(run->grid, axis);
         if (*value)
-            text = rap_say(study, "%s%s%s=%s", text, *text ? ", " : "", axis, value);
+            text = rap_say_setting(study, text, axis, value);
     }
     return *text ? text : basename(run->path);
 }

@@ -31,6 +31,11 @@ const char *rap_say(rap_study *study, const char *format, ...)
     return text ? text : "";
 }
 
+const char *rap_say_setting(rap_study *study, const char *text, const char *key, const char *value)
+{
+    return rap_say(study, "%s%s%s=%s", text, *text ? ", " : "", key, value);
+}
+
 const char *rap_text_at(json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));

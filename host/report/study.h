@@ -55,6 +55,9 @@ bool rap_study_list(rap_study *study, const char *const *inputs, size_t count, r
 /* Text in the study's pool; empty after a failure. */
 RAP_PRINTF(2) const char *rap_say(rap_study *study, const char *format, ...);
 
+/* `text` with KEY=VALUE after it, joined by a comma. */
+const char *rap_say_setting(rap_study *study, const char *text, const char *key, const char *value);
+
 /* Zeroed memory in that pool, or NULL. */
 void *rap_study_alloc(rap_study *study, size_t count, size_t size);
 

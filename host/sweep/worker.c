@@ -35,7 +35,6 @@ static bool compile(rap_worker *w, const rap_cell *cell, size_t most, rap_error 
     rap_images partners;
     uint8_t *pixels =
         rap_pool_alloc(&pool, s->partner_count, rap_dataset_image_bytes(dataset), error);
-    drop_attack(w);
     if (pixels &&
         rap_entries_as_images(&pool, dataset, s->partners, s->partner_count, false, &partners,
                               error) &&

@@ -145,8 +145,7 @@ rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_erro
     }
     if (rap_is_folder(name))
         return load(name, name, false, monitor, error);
-    const char *extension = strrchr(name, '.');
-    if (extension && strcasecmp(extension, ".onnx") == 0)
+    if (rap_has_extension(name, ".onnx"))
         return load_onnx(name, error);
     if (rap_exists(name))
         rap_error_set(

@@ -39,8 +39,7 @@ static void print_cells(json_t *list)
         json_t *cell = json_array_get(list, i), *value = NULL;
         const char *name = "", *key = NULL;
         json_object_foreach (json_object_get(cell, "grid"), key, value)
-            name =
-                rap_say(&text, "%s%s%s=%s", name, *name ? ", " : "", key, json_string_value(value));
+            name = rap_say_setting(&text, name, key, json_string_value(value));
         rap_table_add(&text, &table, *name ? name : "the only one");
         for (size_t k = 0; k < RAP_COUNT(keys); k++)
             rap_table_add(&text, &table, rap_say(&text, "%.0f", number_at(cell, keys[k])));
