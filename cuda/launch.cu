@@ -104,7 +104,7 @@ cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream
 cudaError_t rap_cuda_set_cursor(rap_cursor *device, rap_cursor value, cudaStream_t stream)
 {
     rap_launch_args launch = {};
-    launch.args.out[0] = rap_view{device, 1, 1, 1, 4, 4, RAP_I32, 0};
+    launch.args.out[0] = rap_view{device, 1, 1, 1, 8, 8, RAP_I32, 0};
     launch.cursor = value;
     return start(cursor_kernel, 1, 1, &launch, stream);
 }

@@ -2,7 +2,16 @@
 #pragma once
 
 #include "kernels/activation.h"
+#include "kernels/blend.h"
 #include "kernels/blur.h"
+#include "kernels/low_pass.h"
+#include "kernels/mixup.h"
+#include "kernels/noise.h"
+#include "kernels/paint.h"
+#include "kernels/soft_pool.h"
+#include "kernels/sum.h"
+#include "kernels/transpose.h"
+#include "kernels/warping.h"
 #include "kernels/draw.h"
 #include "kernels/loss.h"
 #include "kernels/mask.h"

@@ -6,7 +6,7 @@
 
 RAP_INLINE rap_extent rap_draw_placement_extent(const rap_args *a)
 {
-    return rap_extent_of(a->out[0].n, 1, 1, 1);
+    return rap_image_extent(&a->out[0]);
 }
 
 /* A size from the image's up to one less than the canvas's, at a position that leaves the last
@@ -28,7 +28,7 @@ RAP_KERNEL void rap_draw_placement(const rap_args *a, int n, int y, int x, int i
 
 RAP_INLINE rap_extent rap_draw_partner_extent(const rap_args *a)
 {
-    return rap_extent_of(a->out[0].n, 1, 1, 1);
+    return rap_image_extent(&a->out[0]);
 }
 
 /* The index of one of the pool's labels in[1] that differ from the image's own. */

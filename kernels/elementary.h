@@ -31,3 +31,32 @@ RAP_INLINE float rap_normal_cdf(float x, float bell)
     const float tail = 0.39894228F * bell * sum;
     return x < 0.0F ? tail : 1.0F - tail;
 }
+
+/* Within 2e-7 of the logarithm of a normal, positive number. */
+RAP_INLINE float rap_log(float x)
+{
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    const int32_t doublings = (int32_t)(bits - 0x3f3504f3U) >> 23; /* leaves 0.71 to 1.41 */
+    bits -= (uint32_t)doublings << 23;
+    memcpy(&x, &bits, sizeof x);
+    const float s = (x - 1.0F) / (x + 1.0F), q = s * s;
+    return 0.693147181F * (float)doublings +
+           2.0F * s * (1.0F + q * (1.0F / 3 + q * (1.0F / 5 + q * (1.0F / 7 + q * (1.0F / 9)))));
+}
+
+/* The sine and cosine of 2 pi x, for x from 0 to 1, from those of half the angle less pi / 2. */
+RAP_INLINE void rap_turn(float x, float *sine, float *cosine)
+{
+    const float angle = 3.14159265F * (x - 0.5F), q = angle * angle;
+    float s = 1.0F, c = 1.0F;
+    RAP_UNROLL
+    for (int k = 10; k > 0; k -= 2) {
+        s = 1.0F - s * q * (1.0F / (float)(k * (k + 1)));
+        c = 1.0F - c * q * (1.0F / (float)((k + 1) * (k + 2)));
+    }
+    s *= angle;
+    c = 1.0F - c * q * 0.5F;
+    *sine = -2.0F * s * c;
+    *cosine = s * s - c * c;
+}

@@ -3,10 +3,11 @@
  *     rap_extent rap_NAME_extent(args)      the items of a launch
  *     void rap_NAME(args, n, y, x, i)       computes one item
  *
- * An item gathers its inputs and owns its outputs, so there are no atomics and the order of items
- * does not matter. RAP_GPU is defined when the bodies are compiled into __global__ kernels. */
+ * An item gathers its inputs and owns its outputs, or else adds whole numbers to them, so the order
+ * of items does not matter. RAP_GPU is defined when the bodies are compiled into __global__ kernels. */
 #pragma once
 
+#include <assert.h>
 #include <math.h>
 
 #include "host/base/step.h"
@@ -61,6 +62,28 @@ RAP_INLINE float rap_clamp(float value, float low, float high)
     return value > high ? high : value;
 }
 
+/* Onto the ball around `centre`, and then the range of pixels. */
+RAP_INLINE float rap_project_level(float level, float centre, float radius)
+{
+    return rap_clamp(rap_clamp(level, centre - radius, centre + radius), 0.0F, 255.0F);
+}
+
+RAP_INLINE int rap_elements(const rap_view *view)
+{
+    return view->h * view->w * view->c;
+}
+
+/* Items are images. */
+RAP_INLINE rap_extent rap_image_extent(const rap_view *view)
+{
+    return rap_extent_of(view->n, 1, 1, 1);
+}
+
+RAP_INLINE rap_extent rap_pixel_extent(const rap_view *view)
+{
+    return rap_extent_of(view->n, view->h, view->w, 1);
+}
+
 /* Items are the elements of dense images, a row at a time. */
 RAP_INLINE rap_extent rap_element_extent(const rap_view *view)
 {
@@ -77,6 +100,12 @@ RAP_INLINE size_t rap_spread_pixel(const rap_view *view, int n, int y, int x)
 RAP_INLINE float *rap_floats(const rap_view *view)
 {
     return (float *)view->data;
+}
+
+/* An optional operand whose first channel says whether to work on an image. */
+RAP_INLINE bool rap_skips(const rap_view *when, int n)
+{
+    return when->data && !((const int32_t *)when->data)[rap_pixel(when, n, 0, 0)];
 }
 
 RAP_INLINE const rap_subject *rap_subject_of(const rap_view *subjects, int n)

@@ -13,48 +13,84 @@ typedef struct {
     float keep, add; /* sum = keep * sum + add * the latest copy's gradient */
 } rap_copy_weights;
 
-RAP_KERNEL void rap_weigh_copy(rap_copy_weights *weights, bool first, float log_weight)
-{
-    const float unit = first || log_weight > weights->log_unit ? log_weight : weights->log_unit;
-    weights->keep = first ? 0.0F : expf(weights->log_unit - unit);
-    weights->add = expf(log_weight - unit);
-    weights->log_unit = unit;
-}
-
 RAP_INLINE rap_extent rap_loss_extent(const rap_args *a)
 {
-    return rap_extent_of(a->out[0].n, 1, 1, 1);
+    return rap_image_extent(&a->out[0]);
 }
 
-/* From logits in[0] and subjects in[1], writes the gradient out[0] and, if present, updates the
- * rap_copy_weights out[1]. A logit that is not finite makes both NaN. */
+typedef struct {
+    float top, total; /* the largest other logit, and the sum of exp(other - top) */
+    float log_weight; /* of the factor that does not go through the network */
+} rap_rivals;
+
+/* log(1 / (1 + e^x)) */
+RAP_KERNEL float rap_log_share(float x)
+{
+    return -(fmaxf(x, 0.0F) + log1pf(expf(-fabsf(x))));
+}
+
+RAP_KERNEL rap_rivals rap_rivals_of(const float *logits, int classes, int goal,
+                                    rap_objective objective)
+{
+    rap_rivals r = {-INFINITY, 0.0F, 0.0F};
+    RAP_ROW_FOR (c, classes)
+        r.top = c != goal && logits[c] > r.top ? logits[c] : r.top;
+    r.top = rap_row_reduce(r.top, true);
+    RAP_ROW_FOR (c, classes)
+        r.total += (c == goal ? 0.0F : expf(logits[c] - r.top)) + 0.0F * logits[c];
+    r.total = rap_row_reduce(r.total, false);
+    const float lead = logits[goal] - r.top - logf(r.total); /* log(p / (1 - p)) */
+    r.log_weight = (objective == RAP_LOGIT ? 0.0F : rap_log_share(lead)) +
+                   (objective == RAP_PROBABILITY ? rap_log_share(-lead) : 0.0F) + 0.0F * r.total;
+    return r;
+}
+
+/* From logits in[0] and subjects in[1], writes the gradient out[0] and, if present, the logarithm
+ * out[1] of the factor that it lacks. With shares in[2], in[0] holds the logits of that many models,
+ * and the objective is the mean of theirs. A logit that is not finite makes both outputs NaN. */
 RAP_KERNEL void rap_loss(const rap_args *a, int n, int y, int x, int i)
 {
     (void)i;
-    const int classes = a->in[0].c, goal = rap_subject_of(&a->in[1], n)->goal;
+    const rap_objective objective = a->params.loss.objective;
+    const float *shares = rap_floats(&a->in[2]);
+    const int models = shares ? a->in[2].c : 1, classes = a->in[0].c / models;
+    const int goal = rap_subject_of(&a->in[1], n)->goal;
     const float *logits = rap_floats(&a->in[0]) + rap_pixel(&a->in[0], n, y, x);
     float *gradient = rap_floats(&a->out[0]) + rap_pixel(&a->out[0], n, y, x);
 
-    float top = -INFINITY, total = 0.0F;
-    RAP_ROW_FOR (c, classes)
-        top = c != goal && logits[c] > top ? logits[c] : top;
-    top = rap_row_reduce(top, true);
-    RAP_ROW_FOR (c, classes)
-        total += (c == goal ? 0.0F : expf(logits[c] - top)) + 0.0F * logits[c];
-    total = rap_row_reduce(total, false);
-
-    const bool cross_entropy = a->params.loss.cross_entropy;
-    const float sign = (a->params.loss.targeted ? -1.0F : 1.0F) + 0.0F * total;
-    RAP_ROW_FOR (c, classes)
-        gradient[c] =
-            sign * (c == goal ? -1.0F : (cross_entropy ? expf(logits[c] - top) / total : 0.0F));
-
-    RAP_ROW_FOR (only, a->out[1].data ? 1 : 0) {
-        const float lead = logits[goal] - top - logf(total); /* log(p / (1 - p)) */
-        const float log_rest = -(fmaxf(lead, 0.0F) + log1pf(expf(-fabsf(lead))));
-        rap_weigh_copy((rap_copy_weights *)a->out[1].data + n, a->cursor->copy == 0,
-                       (cross_entropy ? log_rest : 0.0F) + 0.0F * total);
+    float unit = -INFINITY;
+    for (int m = 0; shares && m < models; m++) {
+        const rap_rivals r = rap_rivals_of(logits + m * classes, classes, goal, objective);
+        unit = shares[m] > 0.0F ? fmaxf(unit, r.log_weight) : unit;
     }
+    for (int m = 0; m < models; m++, logits += classes, gradient += classes) {
+        const rap_rivals r = rap_rivals_of(logits, classes, goal, objective);
+        const float share = shares ? shares[m] * expf(fminf(r.log_weight - unit, 0.0F)) : 1.0F;
+        const float sign = (a->params.loss.targeted ? -share : share) + 0.0F * r.total;
+        RAP_ROW_FOR (c, classes) {
+            const float other = objective == RAP_LOGIT ? 0.0F : expf(logits[c] - r.top) / r.total;
+            gradient[c] = sign * (c == goal ? -1.0F : other);
+        }
+        unit = (shares ? unit : r.log_weight) + 0.0F * r.total;
+    }
+    RAP_ROW_FOR (only, a->out[1].data ? 1 : 0)
+        rap_floats(&a->out[1])[n] = unit;
+}
+
+#define rap_weigh_extent rap_loss_extent
+
+/* Sets the rap_copy_weights out[0] to add a part times `factor`. The part lacks the factor whose
+ * logarithm is the first channel of in[0], if that is present. */
+RAP_KERNEL void rap_weigh(const rap_args *a, int n, int y, int x, int i)
+{
+    (void)i;
+    rap_copy_weights *weights = (rap_copy_weights *)a->out[0].data + n;
+    const bool first = a->params.weigh.restarts && a->cursor->first;
+    const float part = a->in[0].data ? rap_floats(&a->in[0])[rap_pixel(&a->in[0], n, y, x)] : 0.0F;
+    const float unit = first || part > weights->log_unit ? part : weights->log_unit;
+    weights->keep = first ? 0.0F : expf(weights->log_unit - unit);
+    weights->add = a->params.weigh.factor * expf(part - unit);
+    weights->log_unit = unit;
 }
 
 RAP_INLINE rap_extent rap_accumulate_extent(const rap_args *a)
@@ -71,6 +107,6 @@ RAP_KERNEL void rap_accumulate(const rap_args *a, int n, int y, int x, int i)
     float *sum = rap_floats(&a->out[0]) + index;
     /* The first copy must also forget a NaN that an earlier image left. */
     const float before = *sum * weights->keep;
-    *sum = (a->cursor->copy == 0 ? 0.0F : before) + weights->add * rap_floats(&a->in[0])[index] +
+    *sum = (weights->keep == 0.0F ? 0.0F : before) + weights->add * rap_floats(&a->in[0])[index] +
            0.0F * rap_floats(&a->in[2])[index];
 }

@@ -52,9 +52,10 @@ RAP_KERNEL void rap_present_pixel(const rap_args *a, int n, int y, int x, float 
             const int partner = ((const int32_t *)a->in[RAP_IN_PARTNER].data)[n];
             const uint8_t *other = (const uint8_t *)pool->data + rap_pixel(pool, partner, y, x);
             RAP_UNROLL
-            for (int c = 0; c < 3; c++)
-                rgb[c] = scale * rap_clamp(source[c] + a->params.present.mix * (float)other[c],
-                                           0.0F, 255.0F);
+            for (int c = 0; c < 3; c++) {
+                const float sum = source[c] + a->params.present.mix * (float)other[c];
+                rgb[c] = scale * (a->params.present.clips ? rap_clamp(sum, 0.0F, 255.0F) : sum);
+            }
         } else {
             RAP_UNROLL
             for (int c = 0; c < 3; c++)
@@ -70,7 +71,7 @@ RAP_KERNEL void rap_present_pixel(const rap_args *a, int n, int y, int x, float 
 
 RAP_INLINE rap_extent rap_present_extent(const rap_args *a)
 {
-    return rap_extent_of(a->out[0].n, a->out[0].h, a->out[0].w, 1);
+    return rap_pixel_extent(&a->out[0]);
 }
 
 RAP_KERNEL void rap_present(const rap_args *a, int n, int y, int x, int i)

@@ -173,3 +173,21 @@ RAP_KERNEL void rap_store(const float *values, const rap_view *view, size_t pixe
     else
         rap_store_as(RAP_F32, values, view, pixel, i);
 }
+
+/* Items are the spans of a dense image as if it were one pixel, RAP_FLAT_ROW of them to a row. */
+enum { RAP_FLAT_ROW = 32 };
+
+RAP_INLINE rap_extent rap_flat_extent(int images, int elements)
+{
+    return rap_extent_of(images, rap_ceil_div(elements, RAP_SPAN * RAP_FLAT_ROW), 1, RAP_FLAT_ROW);
+}
+
+/* `elements` of a dense tensor, from `slice` times that many into image `n`, as one pixel. */
+RAP_KERNEL rap_view rap_flat(const rap_view *view, int n, int slice, int elements)
+{
+    rap_view flat = *view;
+    flat.data = (char *)view->data +
+                (rap_pixel(view, n, 0, 0) + (size_t)slice * elements) * rap_type_size(view->type);
+    flat.c = flat.pitch = elements;
+    return flat;
+}

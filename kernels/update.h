@@ -1,27 +1,7 @@
-/* The sign step, and the norm that its momentum needs. */
+/* The sign step, and the rounding at the end. */
 #pragma once
 
 #include "kernels/kernel.h"
-
-enum { RAP_SUM_TERMS = 128 };
-
-RAP_INLINE rap_extent rap_abs_sum_extent(const rap_args *a)
-{
-    return rap_extent_of(a->out[0].n, 1, 1, a->out[0].c);
-}
-
-/* Sums each image's absolute values into the channels of out[0], which take turns. Repeated until
- * one is left, this is a tree that adds in the same order on every device. */
-RAP_KERNEL void rap_abs_sum(const rap_args *a, int n, int y, int x, int i)
-{
-    const rap_view *input = &a->in[0];
-    const size_t count = rap_pixel(input, 1, 0, 0);
-    float sum = 0.0F;
-    RAP_OVERLAP
-    for (size_t k = i; k < count; k += a->out[0].c)
-        sum += fabsf(rap_get(input->data, input->type, n * count + k));
-    rap_floats(&a->out[0])[rap_pixel(&a->out[0], n, y, x) + i] = sum;
-}
 
 RAP_INLINE rap_extent rap_sign_step_extent(const rap_args *a)
 {
@@ -48,8 +28,7 @@ RAP_KERNEL void rap_sign_step(const rap_args *a, int n, int y, int x, int i)
     const float sign = (float)((direction > 0.0F) - (direction < 0.0F)) + 0.0F * direction;
     const float centre = rap_floats(&a->in[1])[index], radius = a->params.step.radius;
     const float moved = rap_floats(image)[index] + a->params.step.size * sign;
-    rap_floats(image)[index] =
-        rap_clamp(rap_clamp(moved, centre - radius, centre + radius), 0.0F, 255.0F);
+    rap_floats(image)[index] = rap_project_level(moved, centre, radius);
 }
 
 RAP_INLINE rap_extent rap_quantise_extent(const rap_args *a)

@@ -31,7 +31,7 @@ static constexpr rap_usual rap_usuals[] = {
     {RAP_STEP_MEAN_POOL, "h.....", "f.", 0},
     {RAP_STEP_PRESENT, "......", "h.", 0},
     {RAP_STEP_PRESENT_BACKWARD, "H.....", "F.", 0},
-    {RAP_STEP_ABS_SUM, "F.....", "..", 0},
+    {RAP_STEP_SUM, "F.....", "..", 0},
 };
 enum { RAP_UNUSUAL };
 

@@ -21,7 +21,10 @@ static rap_tensor *dense_layer(rap_builder *b, const char *layer, rap_tensor *x,
     rap_tensor *y = norm_relu(b, rap_name(b, "%s.norm1", layer), x);
     y = conv(b, rap_name(b, "%s.conv1", layer), y, 4 * growth, 1, 1);
     y = norm_relu(b, rap_name(b, "%s.norm2", layer), y);
-    return rap_concat(b->graph, x, conv(b, rap_name(b, "%s.conv2", layer), y, growth, 3, 1));
+    y = conv(b, rap_name(b, "%s.conv2", layer), y, growth, 3, 1);
+    x = rap_name_layer(b, layer + (*layer ? strlen("features.") : 0), x, rap_concat(b->graph, x, y));
+    rap_note_skip(b, y, NULL, false);
+    return x;
 }
 
 static rap_tensor *transition(rap_builder *b, int index, rap_tensor *x)
@@ -37,9 +40,11 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
     x = norm_relu(b, "features.norm0", conv(b, "features.conv0", x, 2 * net->growth, 7, 2));
     x = rap_max_pool_layer(b->graph, x, rap_square_window(3, 2, 1));
     for (int block = 1; block <= 4; block++) {
+        rap_tensor *input = x;
         for (int i = 1; i <= net->layers[block - 1]; i++)
             x = dense_layer(b, rap_name(b, "features.denseblock%d.denselayer%d", block, i), x,
                             net->growth);
+        rap_name_layer(b, rap_name(b, "denseblock%d", block), input, x);
         x = block < 4 ? transition(b, block, x) : norm_relu(b, "features.norm5", x);
     }
     return rap_classifier_head(b, "classifier", x);

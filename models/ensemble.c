@@ -43,25 +43,45 @@ void rap_ensemble_close(rap_ensemble *ensemble)
         rap_model_free(ensemble->models[--ensemble->count]);
 }
 
-rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
-                            const double *shares, rap_tensor *image)
+void rap_build_members(rap_graph *graph, rap_model *const *models, size_t count, rap_tensor *image,
+                       rap_network *networks)
 {
-    if (count == 0) {
-        rap_graph_fail(graph, "no model was given");
-        return image;
-    }
-    rap_tensor *sum = NULL;
     for (size_t i = 0; i < count; i++) {
         if (models[i]->classes != models[0]->classes)
             rap_graph_fail(graph, "%s has %d classes but %s has %d", models[0]->name,
                            models[0]->classes, models[i]->name, models[i]->classes);
         const bool failed = !rap_graph_ok(graph);
-        rap_tensor *logits = rap_model_logits(graph, models[i], image);
+        networks[i] = rap_model_build(graph, models[i], image);
         if (!failed && !rap_graph_ok(graph))
             rap_error_prefix(&graph->error, "%s", models[i]->name);
+    }
+}
+
+rap_tensor *rap_average_logits(rap_graph *graph, const rap_network *networks, size_t count,
+                               const double *shares)
+{
+    rap_tensor *sum = NULL;
+    for (size_t i = 0; i < count; i++) {
+        rap_tensor *logits = networks[i].logits;
         if (count > 1)
             logits = rap_multiply(graph, logits, (float)(shares ? shares[i] : 1.0 / (double)count));
         sum = sum ? rap_add(graph, sum, logits) : logits;
     }
     return sum;
+}
+
+bool rap_ensemble_fits(size_t count, rap_error *error)
+{
+    return (count > 0 && count <= RAP_MOST_MODELS) ||
+           rap_fail(error, RAP_INPUT, "give 1 to %d models, not %zu", RAP_MOST_MODELS, count);
+}
+
+rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
+                            const double *shares, rap_tensor *image)
+{
+    rap_network networks[RAP_MOST_MODELS];
+    if (!rap_ensemble_fits(count, &graph->error))
+        return image;
+    rap_build_members(graph, models, count, image, networks);
+    return rap_average_logits(graph, networks, count, shares);
 }

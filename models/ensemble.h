@@ -19,7 +19,16 @@ bool rap_ensemble_open(rap_ensemble *ensemble, const char *list, const rap_monit
                        rap_error *error);
 void rap_ensemble_close(rap_ensemble *ensemble);
 
-/* Appends the mean logit of the models, for an fp32 image in levels. `shares` sum to 1, or are
- * NULL for equal ones. */
+bool rap_ensemble_fits(size_t count, rap_error *error);
+
+/* Appends each model, for an fp32 image in levels. */
+void rap_build_members(rap_graph *graph, rap_model *const *models, size_t count, rap_tensor *image,
+                       rap_network *networks);
+
+/* `shares` sum to 1, or are NULL for equal ones. */
+rap_tensor *rap_average_logits(rap_graph *graph, const rap_network *networks, size_t count,
+                               const double *shares);
+
+/* Both of those. */
 rap_tensor *rap_mean_logits(rap_graph *graph, rap_model *const *models, size_t count,
                             const double *shares, rap_tensor *image);

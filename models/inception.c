@@ -33,6 +33,7 @@ static rap_tensor *chain(rap_builder *b, const char *block, rap_tensor *x, const
 /* These use the `b`, `block`, `x` and `joined` of the function around them. */
 #define CHAIN(input, ...) chain(b, block, input, (const unit[]){__VA_ARGS__, {0}})
 #define JOIN(part) (joined = rap_concat(b->graph, joined, part))
+#define FINISH(part) rap_name_layer(b, block, x, JOIN(part))
 #define BRANCH(...) JOIN(CHAIN(x, __VA_ARGS__))
 #define POINT(name, outputs) {name, outputs, 1, 1, SAME}
 #define SQUARE(name, outputs, size, mode) {name, outputs, size, size, mode}
@@ -55,10 +56,15 @@ static rap_tensor *pooled(rap_builder *b, const char *block, rap_tensor *x, unit
 
 static rap_tensor *stem(rap_builder *b, rap_tensor *x, const char *const names[5])
 {
-    const char *block = "";
-    x = reduce(b, CHAIN(x, SQUARE(names[0], 32, 3, REDUCE), SQUARE(names[1], 32, 3, VALID),
-                        SQUARE(names[2], 64, 3, SAME)));
-    return reduce(b, CHAIN(x, POINT(names[3], 80), SQUARE(names[4], 192, 3, VALID)));
+    const unit units[] = {SQUARE(names[0], 32, 3, REDUCE), SQUARE(names[1], 32, 3, VALID),
+                          SQUARE(names[2], 64, 3, SAME), POINT(names[3], 80),
+                          SQUARE(names[4], 192, 3, VALID)};
+    for (int i = 0; i < 5; i++) {
+        x = rap_name_layer(b, names[i], x, norm_of(b, "", &units[i], conv_of(b, "", &units[i], x)));
+        if (i == 2 || i == 4)
+            x = rap_name_layer(b, rap_name(b, "maxpool%d", i / 2), x, reduce(b, x));
+    }
+    return x;
 }
 
 static rap_tensor *v3_block35(rap_builder *b, const char *block, rap_tensor *x, int from_pool)
@@ -68,7 +74,7 @@ static rap_tensor *v3_block35(rap_builder *b, const char *block, rap_tensor *x, 
     BRANCH(POINT("branch5x5_1", 48), SQUARE("branch5x5_2", 64, 5, SAME));
     BRANCH(POINT("branch3x3dbl_1", 64), SQUARE("branch3x3dbl_2", 96, 3, SAME),
            SQUARE("branch3x3dbl_3", 96, 3, SAME));
-    return JOIN(pooled(b, block, x, (unit)POINT("branch_pool", from_pool), true));
+    return FINISH(pooled(b, block, x, (unit)POINT("branch_pool", from_pool), true));
 }
 
 static rap_tensor *v3_reduce35(rap_builder *b, const char *block, rap_tensor *x)
@@ -77,7 +83,7 @@ static rap_tensor *v3_reduce35(rap_builder *b, const char *block, rap_tensor *x)
     BRANCH(SQUARE("branch3x3", 384, 3, REDUCE));
     BRANCH(POINT("branch3x3dbl_1", 64), SQUARE("branch3x3dbl_2", 96, 3, SAME),
            SQUARE("branch3x3dbl_3", 96, 3, REDUCE));
-    return JOIN(reduce(b, x));
+    return FINISH(reduce(b, x));
 }
 
 static rap_tensor *v3_block17(rap_builder *b, const char *block, rap_tensor *x, int inner)
@@ -88,7 +94,7 @@ static rap_tensor *v3_block17(rap_builder *b, const char *block, rap_tensor *x, 
     BRANCH(POINT("branch7x7dbl_1", inner), TALL("branch7x7dbl_2", inner, 7),
            WIDE("branch7x7dbl_3", inner, 7), TALL("branch7x7dbl_4", inner, 7),
            WIDE("branch7x7dbl_5", 192, 7));
-    return JOIN(pooled(b, block, x, (unit)POINT("branch_pool", 192), true));
+    return FINISH(pooled(b, block, x, (unit)POINT("branch_pool", 192), true));
 }
 
 static rap_tensor *v3_reduce17(rap_builder *b, const char *block, rap_tensor *x)
@@ -97,7 +103,7 @@ static rap_tensor *v3_reduce17(rap_builder *b, const char *block, rap_tensor *x)
     BRANCH(POINT("branch3x3_1", 192), SQUARE("branch3x3_2", 320, 3, REDUCE));
     BRANCH(POINT("branch7x7x3_1", 192), WIDE("branch7x7x3_2", 192, 7),
            TALL("branch7x7x3_3", 192, 7), SQUARE("branch7x7x3_4", 192, 3, REDUCE));
-    return JOIN(reduce(b, x));
+    return FINISH(reduce(b, x));
 }
 
 static rap_tensor *v3_block8(rap_builder *b, const char *block, rap_tensor *x)
@@ -110,7 +116,7 @@ static rap_tensor *v3_block8(rap_builder *b, const char *block, rap_tensor *x)
     fork = CHAIN(x, POINT("branch3x3dbl_1", 448), SQUARE("branch3x3dbl_2", 384, 3, SAME));
     JOIN(CHAIN(fork, WIDE("branch3x3dbl_3a", 384, 3)));
     JOIN(CHAIN(fork, TALL("branch3x3dbl_3b", 384, 3)));
-    return JOIN(pooled(b, block, x, (unit)POINT("branch_pool", 192), true));
+    return FINISH(pooled(b, block, x, (unit)POINT("branch_pool", 192), true));
 }
 
 static rap_tensor *build_v3(rap_builder *b, const void *variant, rap_tensor *x)
@@ -130,12 +136,11 @@ static rap_tensor *build_v3(rap_builder *b, const void *variant, rap_tensor *x)
 }
 
 static rap_tensor *residual(rap_builder *b, const char *block, rap_tensor *x, rap_tensor *joined,
-                            float scale)
+                            float scale, rap_activator *activate)
 {
-    return rap_add(
-        b->graph,
-        rap_multiply(b->graph, rap_linear(b, rap_name(b, "%sconv2d", block), joined, x->c), scale),
-        x);
+    rap_tensor *branch =
+        rap_multiply(b->graph, rap_linear(b, rap_name(b, "%sconv2d", block), joined, x->c), scale);
+    return rap_end_block(b, block, x, branch, x, activate, false);
 }
 
 static rap_tensor *v2_stage35(rap_builder *b, rap_tensor *x)
@@ -146,14 +151,14 @@ static rap_tensor *v2_stage35(rap_builder *b, rap_tensor *x)
     BRANCH(POINT("branch1.0", 48), SQUARE("branch1.1", 64, 5, SAME));
     BRANCH(POINT("branch2.0", 64), SQUARE("branch2.1", 96, 3, SAME),
            SQUARE("branch2.2", 96, 3, SAME));
-    x = JOIN(pooled(b, block, x, (unit)POINT("branch3.1", 64), false));
+    x = FINISH(pooled(b, block, x, (unit)POINT("branch3.1", 64), false));
     for (int i = 0; i < 10; i++) {
         block = rap_name(b, "repeat.%d.", i);
         joined = CHAIN(x, POINT("branch0", 32));
         BRANCH(POINT("branch1.0", 32), SQUARE("branch1.1", 32, 3, SAME));
         BRANCH(POINT("branch2.0", 32), SQUARE("branch2.1", 48, 3, SAME),
                SQUARE("branch2.2", 64, 3, SAME));
-        x = rap_relu(b->graph, residual(b, block, x, joined, 0.17F));
+        x = residual(b, block, x, joined, 0.17F, rap_relu);
     }
     return x;
 }
@@ -164,12 +169,12 @@ static rap_tensor *v2_stage17(rap_builder *b, rap_tensor *x)
     rap_tensor *joined = CHAIN(x, SQUARE("branch0", 384, 3, REDUCE));
     BRANCH(POINT("branch1.0", 256), SQUARE("branch1.1", 256, 3, SAME),
            SQUARE("branch1.2", 384, 3, REDUCE));
-    x = JOIN(reduce(b, x));
+    x = FINISH(reduce(b, x));
     for (int i = 0; i < 20; i++) {
         block = rap_name(b, "repeat_1.%d.", i);
         joined = CHAIN(x, POINT("branch0", 192));
         BRANCH(POINT("branch1.0", 128), WIDE("branch1.1", 160, 7), TALL("branch1.2", 192, 7));
-        x = rap_relu(b->graph, residual(b, block, x, joined, 0.1F));
+        x = residual(b, block, x, joined, 0.1F, rap_relu);
     }
     return x;
 }
@@ -181,14 +186,13 @@ static rap_tensor *v2_stage8(rap_builder *b, rap_tensor *x)
     BRANCH(POINT("branch1.0", 256), SQUARE("branch1.1", 288, 3, REDUCE));
     BRANCH(POINT("branch2.0", 256), SQUARE("branch2.1", 288, 3, SAME),
            SQUARE("branch2.2", 320, 3, REDUCE));
-    x = JOIN(reduce(b, x));
+    x = FINISH(reduce(b, x));
     for (int i = 0; i < 10; i++) {
         const bool last = i == 9;
         block = last ? "block8." : rap_name(b, "repeat_2.%d.", i);
         joined = CHAIN(x, POINT("branch0", 192));
         BRANCH(POINT("branch1.0", 192), WIDE("branch1.1", 224, 3), TALL("branch1.2", 256, 3));
-        x = last ? residual(b, block, x, joined, 1.0F)
-                 : rap_relu(b->graph, residual(b, block, x, joined, 0.2F));
+        x = residual(b, block, x, joined, last ? 1.0F : 0.2F, last ? NULL : rap_relu);
     }
     return x;
 }

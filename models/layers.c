@@ -16,6 +16,41 @@ const char *rap_name(rap_builder *b, const char *format, ...)
     return name;
 }
 
+rap_tensor *rap_name_layer(rap_builder *b, const char *name, rap_tensor *input, rap_tensor *output)
+{
+    rap_network *network = b->network;
+    const size_t length = strlen(name);
+    rap_layer *layer = rap_graph_alloc(b->graph, 1, sizeof *layer);
+    if (!layer)
+        return output;
+    /* The prefix of a block's parameters serves as its name. */
+    name = length && name[length - 1] == '.' ? rap_name(b, "%.*s", (int)length - 1, name) : name;
+    *layer = (rap_layer){name, .input = input, .output = output};
+    *(network->layers ? &network->last_layer->next : &network->layers) = layer;
+    network->last_layer = layer;
+    return output;
+}
+
+void rap_note_skip(rap_builder *b, rap_tensor *branch, rap_node *sum, bool opens_stage)
+{
+    if (!rap_graph_ok(b->graph))
+        return;
+    rap_layer *layer = b->network->last_layer;
+    layer->branch = branch;
+    layer->sum = sum;
+    layer->opens_stage = opens_stage;
+}
+
+rap_tensor *rap_end_block(rap_builder *b, const char *name, rap_tensor *input, rap_tensor *branch,
+                          rap_tensor *shortcut, rap_activator *activate, bool opens_stage)
+{
+    rap_tensor *x = rap_add(b->graph, branch, shortcut);
+    rap_node *sum = b->graph->program->last;
+    x = rap_name_layer(b, name, input, activate ? activate(b->graph, x) : x);
+    rap_note_skip(b, branch, sum, opens_stage);
+    return x;
+}
+
 const float *rap_parameter_of(rap_builder *b, const char *module, const char *kind, int d0, int d1,
                               int d2, int d3)
 {

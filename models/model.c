@@ -8,7 +8,7 @@
 
 const rap_architecture *const rap_families[] = {rap_resnets,    rap_densenets, rap_vggs,
                                                 rap_inceptions, rap_nasnets,   rap_vits,
-                                                rap_purifiers,  rap_toys,      NULL};
+                                                rap_purifiers, rap_generators, rap_toys,      NULL};
 
 static const rap_architecture *find_architecture(const char *name, rap_error *error)
 {
@@ -110,26 +110,38 @@ void rap_model_set_outputs(rap_model *model, int outputs)
     model->classes = model->outputs == 1001 ? 1000 : model->outputs;
 }
 
-rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *image)
+int rap_model_fixed_size(const rap_model *model)
+{
+    return model->architecture->fixed_size ? model->architecture->size
+                                           : (model->resizes ? model->size : 0);
+}
+
+rap_network rap_model_build(rap_graph *graph, rap_model *model, rap_tensor *image)
 {
     const rap_architecture *architecture = model->architecture;
-    rap_builder builder = {graph, model, model->epsilon};
-    if (architecture->fixed_size)
-        image = rap_resize(graph, image, architecture->size, architecture->size);
-    rap_tensor *logits = architecture->build(&builder, architecture->variant,
-                                             rap_normalise(graph, image, model->mean, model->std));
-    if (model->outputs == model->classes)
-        return logits;
-    logits = rap_shift_pixels(graph, rap_reshape(graph, logits, 1, model->outputs, 1), -1,
-                              model->classes);
-    return rap_reshape(graph, logits, 1, 1, model->classes);
+    const int size = rap_model_fixed_size(model);
+    image = rap_normalise(graph, size ? rap_resize(graph, image, size, size) : image, model->mean,
+                          model->std);
+    rap_network network = {model, .first = graph->program->last};
+    rap_builder builder = {graph, model, model->epsilon, &network};
+    graph->in_network = true;
+    network.logits = architecture->build(&builder, architecture->variant, image);
+    graph->in_network = false;
+    if (model->outputs != model->classes) {
+        rap_tensor *row = rap_reshape(graph, network.logits, 1, model->outputs, 1);
+        network.logits = rap_reshape(graph, rap_shift_pixels(graph, row, -1, model->classes), 1, 1,
+                                     model->classes);
+    }
+    return network;
 }
 
 bool rap_model_is_classifier(const rap_model *model, rap_error *error)
 {
     return !model->architecture->purifier ||
            rap_fail(error, RAP_INPUT,
-                    "%s is a purifier; put it before a victim, as in nrp:%s+resnet50", model->name,
+                    model->architecture == rap_generators
+                        ? "%s is a generator; name it with --method ttp --set ttp.generator=%s"
+                        : "%s is a purifier; put it before a victim, as in nrp:%s+resnet50", model->name,
                     model->name);
 }
 
@@ -137,7 +149,7 @@ bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error
 {
     rap_graph graph = {.precision = RAP_F32};
     rap_graph_program(&graph);
-    rap_model_logits(&graph, model, rap_scratch(&graph, RAP_F32, height, width, 3));
+    rap_model_build(&graph, model, rap_scratch(&graph, RAP_F32, height, width, 3));
     rap_pool_free(&graph.pool);
     *error = rap_graph_ok(&graph) ? *error : graph.error;
     return rap_graph_ok(&graph);

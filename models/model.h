@@ -4,11 +4,32 @@
 #include "host/graph/graph.h"
 #include "weights/weights.h"
 
+/* A named part of a network, which methods read features from or change. */
+typedef struct rap_layer {
+    const char *name;
+    rap_tensor *input, *output;
+    /* Where a skip connection goes round it: the branch's result, and the node that adds the two, or
+     * NULL if they are concatenated. */
+    rap_tensor *branch;
+    rap_node *sum;
+    bool opens_stage;
+    struct rap_layer *next;
+} rap_layer;
+
+/* One model in one program. */
+typedef struct {
+    const rap_model *model;
+    rap_node *first;
+    rap_tensor *logits;
+    rap_layer *layers, *last_layer; /* in the order of their outputs */
+} rap_network;
+
 /* What an architecture builds with. */
 typedef struct {
     rap_graph *graph;
     rap_model *model;
     float epsilon; /* of its norms */
+    rap_network *network;
 } rap_builder;
 
 typedef struct {
@@ -26,7 +47,7 @@ typedef struct {
 
 /* One table for each family, ending with a zeroed row, and their list, ending with NULL. */
 extern const rap_architecture rap_resnets[], rap_densenets[], rap_vggs[], rap_inceptions[],
-    rap_nasnets[], rap_vits[], rap_purifiers[], rap_toys[];
+    rap_nasnets[], rap_vits[], rap_purifiers[], rap_generators[], rap_toys[];
 extern const rap_architecture *const rap_families[];
 
 struct rap_model {
@@ -34,6 +55,7 @@ struct rap_model {
     const rap_architecture *architecture;
     int classes, outputs; /* TensorFlow's 1,001 outputs start with a background class */
     int size;             /* that it was trained at */
+    bool resizes;         /* images to that size, though the architecture would take others */
     float epsilon;
     float mean[3], std[3];
     const char *source; /* the repository or folder */
@@ -61,5 +83,8 @@ bool rap_model_check_preprocessing(const rap_model *model, rap_error *error);
 /* The same, and that the weights are exactly those of the architecture. */
 bool rap_model_check(rap_model *model, rap_error *error);
 
-/* Appends the model's logits, for an fp32 image in levels. */
-rap_tensor *rap_model_logits(rap_graph *graph, rap_model *model, rap_tensor *image);
+/* The side that the model resizes images to, or 0. */
+int rap_model_fixed_size(const rap_model *model);
+
+/* Appends the model, for an fp32 image in levels. */
+rap_network rap_model_build(rap_graph *graph, rap_model *model, rap_tensor *image);

@@ -58,11 +58,11 @@ static rap_tensor *conv_norm(rap_builder *b, const resnet *net, const char *bloc
 }
 
 static rap_tensor *residual_block(rap_builder *b, const resnet *net, const char *block,
-                                  rap_tensor *x, int width, int stride)
+                                  rap_tensor *x, int width, int stride, bool first)
 {
     rap_graph *graph = b->graph;
     const int outputs = net->bottleneck ? 4 * width : width;
-    rap_tensor *shortcut = x;
+    rap_tensor *input = x, *shortcut = x;
     if (stride != 1 || x->c != outputs) {
         shortcut = rap_conv_layer(b, rap_name(b, "%sdownsample.0", block), x, outputs,
                                   rap_square_window(1, stride, 0), false);
@@ -77,7 +77,7 @@ static rap_tensor *residual_block(rap_builder *b, const resnet *net, const char 
         x = rap_relu(graph, conv_norm(b, net, block, 1, x, width, 3, stride, 1));
         x = conv_norm(b, net, block, 2, x, outputs, 3, 1, 1);
     }
-    x = rap_relu(graph, rap_add(graph, x, shortcut));
+    x = rap_end_block(b, block, input, x, shortcut, rap_relu, first);
     return net->flavour == DENOISE_BLOCKS ? denoise(b, rap_name(b, "%sdenoise", block), x, false)
                                           : x;
 }
@@ -88,11 +88,13 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
     x = rap_relu(b->graph, conv_norm(b, net, "", 1, x, 64, 7, 2, 1));
     x = rap_max_pool_layer(b->graph, x, window_of(net, x, 3, 2));
     for (int stage = 0; stage < 4; stage++) {
+        rap_tensor *input = x;
         for (int i = 0; i < net->blocks[stage]; i++)
             x = residual_block(b, net, rap_name(b, "layer%d.%d.", stage + 1, i), x, 64 << stage,
-                               stage > 0 && i == 0 ? 2 : 1);
+                               stage > 0 && i == 0 ? 2 : 1, i == 0);
         if (net->flavour == DENOISE_STAGES)
             x = denoise(b, rap_name(b, "denoise%d", stage + 1), x, true);
+        rap_name_layer(b, rap_name(b, "layer%d", stage + 1), input, x);
     }
     return rap_classifier_head(b, "fc", x);
 }

@@ -19,15 +19,17 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
 {
     rap_graph *graph = b->graph;
     const bool smooth = *(const bool *)variant;
-    rap_tensor *(*activate)(rap_graph *, rap_tensor *) = smooth ? silu : rap_relu;
+    rap_activator *activate = smooth ? silu : rap_relu;
 
-    x = activate(graph, conv_norm(b, "stem", x, 8, 7, 2));
+    /* Its parts have the names at which methods act on a ResNet. */
+    rap_tensor *y = activate(graph, conv_norm(b, "stem", x, 8, 7, 2));
     if (!smooth)
-        x = rap_max_pool_layer(graph, x, rap_square_window(3, 2, 1));
+        y = rap_max_pool_layer(graph, y, rap_square_window(3, 2, 1));
+    x = rap_name_layer(b, "layer2", x, rap_name_layer(b, "layer2.1", x, y));
     rap_tensor *shortcut = conv_norm(b, "shortcut", x, 16, 1, 2);
-    x = activate(graph, conv_norm(b, "down", x, 8, 3, 2));
-    x = activate(graph, rap_add(graph, conv_norm(b, "widen", x, 16, 1, 1), shortcut));
-    x = activate(graph, rap_add(graph, conv_norm(b, "mix", x, 16, 3, 1), x));
+    y = conv_norm(b, "widen", activate(graph, conv_norm(b, "down", x, 8, 3, 2)), 16, 1, 1);
+    x = rap_end_block(b, "layer3.1", x, y, shortcut, activate, false);
+    x = rap_end_block(b, "layer3.2", x, conv_norm(b, "mix", x, 16, 3, 1), x, activate, false);
     return rap_classifier_head(b, "fc", x);
 }
 

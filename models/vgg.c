@@ -16,11 +16,12 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
     for (int stage = 0, index = 0; stage < 5;
          stage++, index++) { /* ReLUs and pools have numbers too */
         for (int i = 0; i < net->convs[stage]; i++, index++) {
+            rap_tensor *input = x;
             x = rap_conv_layer(b, rap_name(b, "features.%d", index++), x, widths[stage],
                                rap_square_window(3, 1, 1), true);
             if (net->normalised)
                 x = rap_batch_norm(b, rap_name(b, "features.%d", index++), x);
-            x = rap_relu(graph, x);
+            x = rap_name_layer(b, rap_name(b, "conv%d_%d", stage + 1, i + 1), input, rap_relu(graph, x));
         }
         x = rap_max_pool_layer(graph, x, rap_square_window(2, 2, 0));
     }

@@ -71,8 +71,10 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
         offsets[i] = positions[i] + (i < net->width ? first[i] : 0.0F);
     x = rap_add(graph, rap_shift_pixels(graph, x, 1, tokens),
                 rap_constant(graph, RAP_F32, 1, 1, tokens, net->width, offsets));
-    for (int i = 0; i < net->depth; i++)
-        x = encode(b, net, rap_name(b, "blocks.%d", i), x, i == net->depth - 1);
+    for (int i = 0; i < net->depth; i++) {
+        const char *block = rap_name(b, "blocks.%d", i);
+        x = rap_name_layer(b, block, x, encode(b, net, block, x, i == net->depth - 1));
+    }
     return rap_classifier_head(b, "head", rap_layer_norm_of(b, "norm", x));
 }
 

@@ -7,18 +7,20 @@
 #include "host/attack/proof.h"
 #include "host/base/hash.h"
 #include "host/graph/device.h"
-#include "kernels/random.h"
+#include "kernels/mixup.h"
 
 static size_t image_elements(const rap_loop *loop)
 {
     return (size_t)loop->clean->h * loop->clean->w * 3;
 }
 
+/* Seats are written for the whole capacity, so that padding never writes to a bank. */
 static bool upload(rap_loop *loop, size_t count, const uint8_t *pixels, const rap_subject *subjects,
-                   rap_error *error)
+                   const rap_seat_in_group *seats, size_t seat_count, rap_error *error)
 {
     return rap_engine_write(&loop->engine, loop->bytes, count, pixels, error) &&
            rap_engine_write(&loop->engine, loop->subjects, count, subjects, error) &&
+           (!loop->seats || rap_engine_write(&loop->engine, loop->seats, seat_count, seats, error)) &&
            rap_engine_run(&loop->engine, loop->load, count, (rap_cursor){0}, error);
 }
 
@@ -38,17 +40,17 @@ static bool prove(rap_attack *attack, rap_model *const *models, size_t model_cou
     if (pixels)
         rap_synthetic_image(0, height, width, pixels);
     const rap_subject subject = {.label = -1};
+    const rap_seat_in_group seat = {.count = 1};
     rap_loop *const loops[2] = {loop, &cpu};
-    for (int i = 0; i < 2; i++)
-        ok = ok && pixels && upload(loops[i], 1, pixels, &subject, error) &&
-             (!loop->start ||
-              rap_engine_run(&loops[i]->engine, loops[i]->start, 1, (rap_cursor){0}, error));
-    const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 ? 0.8 : 0.05;
-    for (int heads = 0; ok && heads < 2; heads++)
-        ok = !loop->outer[heads] ||
-             rap_prove((rap_engine *const[]){&loop->engine, &cpu.engine},
-                       (const rap_program *const[]){loop->outer[heads], cpu.outer[heads]},
-                       (const rap_tensor *const[]){loop->gradient, cpu.gradient}, tolerance, error);
+    const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 && loop->update ? 0.8 : 0.05;
+    for (int heads = 0; ok && heads < 2; heads++) {
+        const rap_tensor *outcomes[2] = {NULL, NULL};
+        for (int i = 0; i < 2; i++)
+            ok = ok && pixels && upload(loops[i], 1, pixels, &subject, &seat, 1, error) &&
+                 rap_loop_rehearse(loops[i], heads, &outcomes[i], error);
+        ok = ok && (!outcomes[0] || rap_prove((rap_engine *const[]){&loop->engine, &cpu.engine},
+                                              outcomes, tolerance, error));
+    }
     free(pixels);
     rap_engine_close(&cpu.engine);
     return ok;
@@ -58,7 +60,7 @@ static bool check_partners(rap_attack *attack, const rap_config *config, int hei
                            const rap_images *partners, rap_error *error)
 {
     attack->only_partner_label = -1;
-    if (!rap_config_needs_partners(config))
+    if (!config->schedule.partners)
         return true;
     if (!partners || !partners->count || partners->count > INT32_MAX || !partners->pixels ||
         !partners->labels || partners->height != height || partners->width != width)
@@ -85,6 +87,7 @@ static bool set_up(rap_attack *attack, rap_backend *backend, const rap_config *c
     const size_t capacity = rap_engine_capacity(&loop->engine);
     return (attack->staging = rap_alloc(capacity, rap_tensor_bytes(loop->clean), error)) &&
            (attack->subjects = rap_alloc(capacity, sizeof *attack->subjects, error)) &&
+           (attack->seats = rap_alloc(capacity, sizeof(rap_seat_in_group), error)) &&
            (!backend->needs_proof || prove(attack, models, model_count, partners, error));
 }
 
@@ -134,26 +137,42 @@ static bool check_images(const rap_attack *attack, const rap_images *clean, rap_
         if (label == attack->only_partner_label)
             return rap_fail(
                 error, RAP_INPUT,
-                "admix mixes %s with images of another class, and the data set has none",
+                "%s mixes %s with images of another class, and the data set has none", loop->config.method_name,
                 clean->ids[i]);
     }
     return true;
 }
 
-/* Attacks the block's images, which start at index `at` of `clean`. */
+/* Uploads the block's images, which start at index `at` of `clean`. */
+static bool upload_block(rap_attack *attack, const rap_images *clean, size_t at, size_t count,
+                         rap_error *error)
+{
+    rap_loop *loop = &attack->loop;
+    const size_t capacity = rap_engine_capacity(&loop->engine), group = loop->config.schedule.group;
+    rap_seat_in_group *seats = memset(attack->seats, 0, capacity * sizeof *seats);
+    for (size_t i = 0; i < count; i++) {
+        rap_subject *subject = &attack->subjects[i];
+        const size_t index = at + i, banked = loop->engine.banked;
+        rap_random_key(loop->config.seed, rap_hash_text(clean->ids[index]), subject->key);
+        subject->label = clean->labels[index];
+        subject->goal = loop->config.targeted ? clean->targets[index] : subject->label;
+        if (banked) {
+            const size_t first = index / group * group;
+            seats[i] = (rap_seat_in_group){(int32_t)(index % banked), (int32_t)(first % banked),
+                                           (int32_t)rap_min(group, clean->count - first)};
+        }
+    }
+    return upload(loop, count, clean->pixels + at * image_elements(loop), attack->subjects, seats,
+                  capacity, error);
+}
+
 static bool run_block(rap_attack *attack, const rap_images *clean, size_t at,
                       const rap_block *block, uint8_t *adversarial, rap_error *error)
 {
     rap_loop *loop = &attack->loop;
-    const size_t elements = image_elements(loop);
-    for (size_t i = 0; i < block->count; i++) {
-        rap_subject *subject = &attack->subjects[i];
-        rap_random_key(loop->config.seed, rap_hash_text(clean->ids[at + i]), subject->key);
-        subject->label = clean->labels[at + i];
-        subject->goal = loop->config.targeted ? clean->targets[at + i] : subject->label;
-    }
     rap_engine *engine = &loop->engine;
-    if (!upload(loop, block->count, clean->pixels + at * elements, attack->subjects, error) ||
+    const size_t elements = image_elements(loop);
+    if (!upload_block(attack, clean, at, block->count, error) ||
         !rap_loop_run(loop, block, error) ||
         !rap_engine_run(engine, loop->save, block->count, (rap_cursor){0}, error) ||
         !rap_engine_read(engine, loop->sums, block->count, attack->staging, error) ||
@@ -175,15 +194,23 @@ bool rap_attack_run_part(rap_attack *attack, const rap_images *clean, size_t fir
     const size_t capacity = rap_engine_capacity(&attack->loop.engine);
     const size_t size = image_elements(&attack->loop);
     bool ok = check_images(attack, clean, error);
-    for (size_t at = 0; ok && at < clean->count; at += capacity) {
-        const rap_block block = {first + at,
-                                 rap_min(capacity, clean->count - at),
-                                 total,
-                                 monitor,
-                                 attack->staging,
-                                 snapshots ? snapshots + at * size : NULL,
-                                 clean->count * size};
-        ok = run_block(attack, clean, at, &block, adversarial, error);
+    for (size_t start = 0; ok && start < clean->count; start += rap_attack_span(attack)) {
+        const size_t end = rap_min(start + rap_attack_span(attack), clean->count);
+        for (size_t at = start; ok && attack->loop.engine.banked && at < end; at += capacity) {
+            const rap_block block = {first + start, rap_min(capacity, end - at), total, .monitor = monitor};
+            ok = upload_block(attack, clean, at, block.count, error) &&
+                 rap_loop_deposit(&attack->loop, &block, error);
+        }
+        for (size_t at = start; ok && at < end; at += capacity) {
+            const rap_block block = {first + at,
+                                     rap_min(capacity, end - at),
+                                     total,
+                                     monitor,
+                                     attack->staging,
+                                     snapshots ? snapshots + at * size : NULL,
+                                     clean->count * size};
+            ok = run_block(attack, clean, at, &block, adversarial, error);
+        }
     }
     return ok;
 }
@@ -206,5 +233,6 @@ void rap_attack_free(rap_attack *attack)
     rap_engine_close(&attack->loop.engine);
     free(attack->staging);
     free(attack->subjects);
+    free(attack->seats);
     free(attack);
 }

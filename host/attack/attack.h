@@ -9,7 +9,15 @@ struct rap_attack {
     int32_t only_partner_label; /* if all partners have one label; otherwise -1 */
     float *staging;             /* one block of images */
     rap_subject *subjects;
+    void *seats; /* their rap_seat_in_group */
 };
+
+/* The images that it takes on together: whole groups, or else one block. */
+static inline size_t rap_attack_span(const rap_attack *attack)
+{
+    const rap_engine *engine = &attack->loop.engine;
+    return engine->banked ? engine->banked : rap_engine_capacity(engine);
+}
 
 /* rap_attack_new() for a resolved configuration and a back end, which it takes over. */
 rap_attack *rap_attack_create(rap_backend *backend, const rap_config *config,

@@ -6,6 +6,7 @@
 #include "host/attack/proof.h"
 #include "host/attack/settings.h"
 #include "host/graph/device.h"
+#include "host/graph/ops.h"
 #include "host/graph/passes.h"
 
 static size_t image_elements(const rap_classifier *classifier)
@@ -58,8 +59,9 @@ static bool prove(rap_classifier *c, const double *shares, rap_model *const *mod
         rap_synthetic_image(0, spec.height, spec.width, pixels);
     const bool ok = pixels && write_bytes(c, 1, pixels, error) &&
                     write_bytes(cpu, 1, pixels, error) &&
+                    rap_engine_run(&c->engine, c->program, 1, (rap_cursor){0}, error) &&
+                    rap_engine_run(&cpu->engine, cpu->program, 1, (rap_cursor){0}, error) &&
                     rap_prove((rap_engine *const[]){&c->engine, &cpu->engine},
-                              (const rap_program *const[]){c->program, cpu->program},
                               (const rap_tensor *const[]){c->logits, cpu->logits},
                               c->engine.precision == RAP_PRECISION_BF16 ? 0.2 : 1e-4, error);
     free(pixels);

@@ -1,172 +1,17 @@
 #include "host/attack/loop.h"
 
-#include "host/graph/passes.h"
-#include "host/graph/retune.h"
-#include "kernels/random.h"
-
-typedef struct {
-    rap_site site;
-    rap_loop *loop;
-    rap_model *const *models;
-    size_t model_count;
-    const double *shares;
-    rap_tensor *copy_weights;
-} assembly;
-
-/* Appends the methods of one stage. `heads` is the coin of a transform that is not always on. */
-static rap_tensor *emit_stage(assembly *a, rap_stage stage, bool heads, rap_tensor *value)
+long rap_loop_samples(const rap_loop *loop)
 {
-    const rap_config *config = &a->loop->config;
-    for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count;
-         use++)
-        if (use->method->stage == stage && (heads || !use->method->chance))
-            value = use->method->emit(&a->site, &use->config, value);
-    return value;
+    const rap_schedule *schedule = &loop->config.schedule;
+    return schedule->idle ? 0 : (schedule->by_member ? 1 + (long)loop->model_count : schedule->samples);
 }
 
-/* The gradient at `point` of the objective on `image`, which is computed from it. */
-static rap_tensor *emit_gradient(assembly *a, rap_tensor *point, rap_tensor *image,
-                                 bool cross_entropy, rap_tensor *copy_weights)
+int rap_loop_phase(const rap_loop *loop, long sample)
 {
-    rap_graph *graph = a->site.graph;
-    rap_tensor *logits = rap_mean_logits(graph, a->models, a->model_count, a->shares, image);
-    rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, logits, rap_scratch_like(graph, logits));
-    loss->in[1] = a->site.subjects;
-    loss->out[1] = copy_weights;
-    loss->params.loss.cross_entropy = cross_entropy;
-    loss->params.loss.targeted = a->loop->config.targeted;
-    return rap_gradient(graph, logits, loss->out[0], point);
-}
-
-static void emit_search(assembly *a, const rap_stage_use *offset)
-{
-    rap_loop *loop = a->loop;
-    loop->start = rap_graph_program(a->site.graph);
-    loop->point =
-        emit_stage(a, RAP_STAGE_OFFSET, true, emit_stage(a, RAP_STAGE_MIX, true, loop->iterate));
-    loop->inner = rap_graph_program(a->site.graph);
-    offset->method->emit_inner(&a->site, &offset->config, loop->point,
-                               emit_gradient(a, loop->point, loop->point, true, NULL));
-}
-
-static const rap_program *emit_outer(assembly *a, bool heads)
-{
-    rap_loop *loop = a->loop;
-    const rap_program *program = rap_graph_program(a->site.graph);
-    rap_tensor *image = loop->start ? loop->point : emit_stage(a, RAP_STAGE_MIX, true, loop->point);
-    image = emit_stage(a, RAP_STAGE_TRANSFORM, heads, emit_stage(a, RAP_STAGE_SCALE, true, image));
-    rap_tensor *gradient =
-        emit_gradient(a, loop->point, image, loop->config.loss == RAP_LOSS_CE, a->copy_weights);
-    rap_node *sum = rap_launch(a->site.graph, RAP_STEP_ACCUMULATE, gradient, loop->gradient);
-    sum->in[1] = a->copy_weights;
-    sum->in[2] = loop->point;
-    return program;
-}
-
-static void emit_update(assembly *a)
-{
-    rap_loop *loop = a->loop;
-    loop->update = rap_graph_program(a->site.graph);
-    rap_tensor *gradient = emit_stage(a, RAP_STAGE_FILTER, true, loop->gradient);
-    gradient = emit_stage(a, RAP_STAGE_UPDATE, true, gradient);
-    rap_node *step = rap_launch(a->site.graph, RAP_STEP_SIGN_STEP, gradient, loop->iterate);
-    step->in[1] = loop->clean;
-    step->in[2] = a->site.update.in[2];
-    step->out[1] = a->site.update.out[1];
-    step->params = a->site.update.params;
-    step->params.step.size = rap_levels(loop->config.step);
-    step->params.step.radius = rap_levels(loop->config.eps);
-}
-
-static void emit_transfers(rap_loop *loop)
-{
-    rap_graph *graph = &loop->engine.graph;
-    loop->bytes = rap_keep(rap_scratch(graph, RAP_U8, loop->clean->h, loop->clean->w, 3));
-    loop->load = rap_graph_program(graph);
-    rap_widen(graph, loop->bytes, loop->clean);
-    rap_widen(graph, loop->bytes, loop->iterate);
-    loop->save = rap_graph_program(graph);
-    rap_node *node = rap_launch(graph, RAP_STEP_QUANTISE, loop->iterate, loop->bytes);
-    node->in[1] = loop->clean;
-    node->params.step.radius = (float)rap_budget_levels(loop->config.eps);
-    loop->sums = rap_keep(rap_total_abs(graph, loop->iterate));
-}
-
-/* The chance that the coin shows heads. */
-static double transform_chance(const rap_config *config)
-{
-    for (size_t i = 0; i < config->stage_count; i++)
-        if (config->stages[i].method->chance)
-            return config->stages[i].method->chance(&config->stages[i].config);
-    return 0.0;
-}
-
-static bool emit_loop(rap_loop *loop, rap_backend *backend, const rap_config *config,
-                      rap_model *const *models, size_t model_count, int height, int width,
-                      const rap_images *partners, rap_error *error)
-{
-    *loop = (rap_loop){.config = *config};
-    if (!rap_engine_start(&loop->engine, backend, (rap_precision)config->precision, error))
-        return false;
-    rap_graph *graph = &loop->engine.graph;
-    loop->clean = rap_keep(rap_scratch(graph, RAP_F32, height, width, 3));
-    loop->iterate = loop->point = rap_keep(rap_scratch_like(graph, loop->clean));
-    loop->gradient = rap_keep(rap_scratch_like(graph, loop->clean));
-    loop->subjects = rap_keep(rap_scratch(graph, RAP_I32, 1, 1, 4));
-
-    assembly a = {.site = {.graph = graph, .subjects = loop->subjects},
-                  .loop = loop,
-                  .models = models,
-                  .model_count = model_count,
-                  .copy_weights = rap_keep(rap_scratch(graph, RAP_F32, 1, 1, 3))};
-    bool ok = rap_config_shares(config, model_count, &a.shares, error);
-    for (size_t i = 0; i < model_count; i++)
-        ok = ok && rap_model_is_classifier(models[i], error);
-    if (!ok)
-        return false;
-    if (rap_config_needs_partners(config)) {
-        const int count = (int)(loop->partner_count = partners->count);
-        a.site.pool = rap_constant(graph, RAP_U8, count, height, width, 3, partners->pixels);
-        a.site.pool_labels = rap_constant(graph, RAP_I32, count, 1, 1, 1, partners->labels);
-    }
-    const rap_stage_use *offset = rap_config_stage(config, RAP_STAGE_OFFSET);
-    if (offset)
-        emit_search(&a, offset);
-    if (transform_chance(config) < 1.0)
-        loop->outer[false] = emit_outer(&a, false);
-    if (transform_chance(config) > 0.0)
-        loop->outer[true] = emit_outer(&a, true);
-    emit_update(&a);
-    emit_transfers(loop);
-    loop->form = rap_graph_form(graph);
-    return true;
-}
-
-bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *config,
-                    rap_model *const *models, size_t model_count, int height, int width,
-                    const rap_images *partners, rap_error *error)
-{
-    const size_t most = config->batch && config->limit ? rap_min(config->batch, config->limit)
-                                                       : rap_max(config->batch, config->limit);
-    return emit_loop(loop, backend, config, models, model_count, height, width, partners, error) &&
-           rap_engine_compile(&loop->engine, (size_t)height * width, most, error);
-}
-
-bool rap_loop_retune(rap_loop *loop, const rap_config *config, rap_model *const *models,
-                     size_t model_count)
-{
-    rap_loop draft;
-    rap_error ignored; /* building anew will say it */
-    const rap_images partners = {.count = loop->partner_count};
-    const bool same = emit_loop(&draft, loop->engine.backend, config, models, model_count,
-                                loop->clean->h, loop->clean->w, &partners, &ignored) &&
-                      rap_graph_ok(&draft.engine.graph) && draft.form == loop->form;
-    if (same) {
-        rap_engine_retune(&loop->engine, &draft.engine.graph);
-        loop->config = *config;
-    }
-    rap_pool_free(&draft.engine.graph.pool);
-    return same;
+    for (size_t i = 0; i < loop->config.stage_count; i++)
+        if (loop->config.stages[i].method->phase)
+            return loop->config.stages[i].method->phase(sample);
+    return 0;
 }
 
 typedef struct {
@@ -178,16 +23,52 @@ typedef struct {
     rap_error *error;
 } pass;
 
-static bool run(pass *p, const rap_program *program)
+static pass start_pass(rap_loop *loop, const rap_block *block, rap_error *error)
 {
-    return rap_engine_run(&p->loop->engine, program, p->block->count, p->cursor, p->error);
+    const double each = (double)rap_config_gradients(&loop->config, loop->config.iterations);
+    pass p = {.loop = loop,
+              .block = block,
+              .done = each * (double)block->first,
+              .total = each * (double)block->total,
+              .error = error};
+    rap_random_key(loop->config.seed, 0, p.coin_key);
+    return p;
 }
 
-static bool run_gradient(pass *p, const rap_program *program)
+static bool run(pass *p, const rap_program *program)
 {
-    p->done += (double)p->block->count;
+    return !program ||
+           rap_engine_run(&p->loop->engine, program, p->block->count, p->cursor, p->error);
+}
+
+static bool run_costing(pass *p, const rap_program *program, double gradients)
+{
+    p->done += gradients * (double)p->block->count;
     return run(p, program) &&
            rap_progress(p->block->monitor, "attacking", "gradients", p->done, p->total, p->error);
+}
+
+/* A gradient is one of the whole ensemble. */
+static bool run_network(pass *p, const rap_program *program)
+{
+    if (!program)
+        return true;
+    const bool single = p->loop->config.schedule.by_member && p->cursor.sample > 0;
+    const bool ok = run_costing(p, program, single ? 1.0 / (double)p->loop->model_count : 1.0);
+    p->cursor.pass++;
+    return ok;
+}
+
+static bool run_acts(pass *p, rap_moment moment, long most_repeats)
+{
+    for (const rap_act *act = p->loop->acts; act; act = act->next)
+        for (int i = 0; act->moment == moment && i < act->repeats && i < most_repeats; i++) {
+            p->cursor = (rap_cursor){-1, i, i, 0, i, i, i, i == 0};
+            if (!run_costing(p, act->program, act->gradients))
+                return false;
+        }
+    p->cursor = (rap_cursor){0};
+    return true;
 }
 
 static bool show(pass *p, const char *name, const rap_tensor *tensor, long step)
@@ -203,12 +84,11 @@ static bool show(pass *p, const char *name, const rap_tensor *tensor, long step)
     return true;
 }
 
-static bool search(pass *p)
+static bool search(pass *p, const rap_phase *phase)
 {
-    const rap_loop *loop = p->loop;
-    bool ok = run(p, loop->start) && show(p, "point", loop->point, 0);
-    for (long s = 1; ok && s <= rap_config_inner_steps(&loop->config, p->cursor.iteration); s++)
-        ok = run_gradient(p, loop->inner) && show(p, "point", loop->point, s);
+    bool ok = run(p, phase->start) && show(p, "point", phase->point, 0);
+    for (long s = 1; ok && s <= rap_config_inner_steps(&p->loop->config, p->cursor.iteration); s++)
+        ok = run_network(p, phase->inner) && show(p, "point", phase->point, s);
     return ok;
 }
 
@@ -217,24 +97,39 @@ static bool toss(const pass *p)
 {
     const rap_random random =
         rap_draw(p->coin_key, RAP_STREAM_COIN, p->cursor.iteration, p->cursor.copy, 0);
-    return rap_uniform(random.word[0]) < transform_chance(&p->loop->config);
+    return rap_uniform(random.word[0]) < p->loop->config.schedule.chance;
+}
+
+static bool take_sample(pass *p, const rap_phase *phase)
+{
+    const rap_schedule *schedule = &p->loop->config.schedule;
+    rap_cursor *at = &p->cursor;
+    const long copies = schedule->plain_first && at->sample == 0 ? 1 : schedule->copies;
+    at->first = at->sample == 0 || phase->collect;
+    if (!run(p, phase->sample))
+        return false;
+    for (long i = 0; i < schedule->mixes; i++, at->mix++) {
+        if (phase->start && !search(p, phase))
+            return false;
+        for (at->scale = 0; at->scale < schedule->scales; at->scale++)
+            for (at->turn = 0; at->turn < copies; at->turn++, at->copy++, at->first = false) {
+                const bool heads = toss(p);
+                if (!run_network(p, phase->tune[heads]) || !run_network(p, phase->outer[heads]))
+                    return false;
+            }
+    }
+    at->first = at->sample == 0;
+    return run(p, phase->collect);
 }
 
 static bool iterate(pass *p)
 {
     const rap_loop *loop = p->loop;
-    const long mixes = rap_config_copies(&loop->config, RAP_STAGE_MIX);
-    const long scales = rap_config_copies(&loop->config, RAP_STAGE_SCALE);
-    rap_cursor *at = &p->cursor;
-    for (at->copy = at->mix = 0; at->mix < mixes; at->mix++) {
-        if (loop->start && !search(p))
+    for (; p->cursor.sample < rap_loop_samples(loop); p->cursor.sample++)
+        if (!take_sample(p, &loop->phases[rap_loop_phase(loop, p->cursor.sample)]))
             return false;
-        for (at->scale = 0; at->scale < scales; at->scale++, at->copy++)
-            if (!run_gradient(p, loop->outer[toss(p)]))
-                return false;
-    }
-    *at = (rap_cursor){.iteration = at->iteration};
-    return show(p, "gradient", loop->gradient, 0) && run(p, loop->update) &&
+    p->cursor = (rap_cursor){.iteration = p->cursor.iteration};
+    return run(p, loop->update) && show(p, "gradient", loop->merged, 0) &&
            show(p, "iterate", loop->iterate, 0);
 }
 
@@ -247,20 +142,42 @@ static bool take_snapshot(pass *p, size_t index)
                             block->snapshots + index * block->stride, p->error));
 }
 
+bool rap_loop_deposit(rap_loop *loop, const rap_block *block, rap_error *error)
+{
+    pass p = start_pass(loop, block, error);
+    return run_acts(&p, RAP_FOR_GROUP, INT32_MAX);
+}
+
 bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error)
 {
     const rap_config *config = &loop->config;
-    const double each = (double)rap_config_gradients(config, config->iterations);
-    pass p = {.loop = loop,
-              .block = block,
-              .done = each * (double)block->first,
-              .total = each * (double)block->total,
-              .error = error};
-    rap_random_key(config->seed, 0, p.coin_key);
-    for (size_t stop = 0; p.cursor.iteration < config->iterations; p.cursor.iteration++)
+    pass p = start_pass(loop, block, error);
+    if (!run_acts(&p, RAP_BEFORE, INT32_MAX))
+        return false;
+    for (size_t stop = 0; loop->update && p.cursor.iteration < config->iterations; p.cursor.iteration++)
         if (!iterate(&p) ||
             (stop < config->stop_count && config->stops[stop] == p.cursor.iteration + 1 &&
              !take_snapshot(&p, stop++)))
             return false;
-    return true;
+    return run_acts(&p, RAP_AFTER, INT32_MAX);
+}
+
+/* It leaves out what would make the input depend on a gradient, since two correct devices would then
+ * part ways. */
+bool rap_loop_rehearse(rap_loop *loop, bool heads, const rap_tensor **outcome, rap_error *error)
+{
+    const rap_phase *phase = loop->phases;
+    const rap_block block = {.count = 1, .total = 1};
+    pass p = start_pass(loop, &block, error);
+    if (!loop->update) {
+        *outcome = heads ? NULL : loop->iterate;
+        return heads || run_acts(&p, RAP_AFTER, 1);
+    }
+    *outcome = phase->outer[heads] ? loop->gradient : NULL;
+    if (!*outcome)
+        return true;
+    if (!run_acts(&p, RAP_FOR_GROUP, 1) || !run_acts(&p, RAP_BEFORE, 1))
+        return false;
+    p.cursor.first = true;
+    return run(&p, phase->sample) && run(&p, phase->start) && run(&p, phase->outer[heads]);
 }

@@ -4,17 +4,29 @@
 #include <stdio.h>
 #include <string.h>
 
-#define METHODS(X) X(fgsm) X(i) X(mi) X(ti) X(di) X(si) X(admix) X(rap) X(rap_ls)
+/* clang-format off */
+#define METHODS(X)                                                                                 \
+    X(fgsm) X(i) X(mi) X(ni) X(ti) X(di) X(si) X(admix)                                            \
+    X(mean_logit) X(mean_loss) X(cwa)                                                              \
+    X(vt) X(emi) X(pgn) X(mef)                                                                     \
+    X(ssa) X(sia) X(bsr) X(decowa) X(ops)                                                          \
+    X(ghost) X(sgm) X(linbp) X(bpa) X(cfm) X(ftm) X(everywhere)                                    \
+    X(fia) X(rpa) X(naa) X(safer) X(bfa) X(ila) X(ttp)                                             \
+    X(rap) X(rap_ls)
+/* clang-format on */
 
 #define DECLARE(name) extern const rap_method rap_method_##name;
 METHODS(DECLARE)
 #define ROW(name) &rap_method_##name,
 const rap_method *const rap_methods[] = {METHODS(ROW) NULL};
+_Static_assert(RAP_COUNT(rap_methods) <= 64, "a choice of methods is one word");
 
 const rap_method_alias rap_method_aliases[] = {
     {"mtdi", "mi+ti+di"},
     {"mtdsi", "mi+ti+di+si"},
     {"mtdai", "mi+ti+di+admix"},
+    {"vmi", "mi+vt"},
+    {"vni", "ni+vt"},
     {0},
 };
 
@@ -57,20 +69,32 @@ static bool mark_all(const char *text, uint64_t *chosen, rap_error *error)
     return true;
 }
 
+static bool check_roles(uint64_t chosen, rap_error *error)
+{
+    for (int row = 0; rap_methods[row]; row++)
+        for (int later = row + 1; chosen >> row & 1 && rap_methods[later]; later++) {
+            const rap_method *a = rap_methods[row], *b = rap_methods[later];
+            if (chosen >> later & 1 && a->role && b->role && strcmp(a->role, b->role) == 0)
+                return rap_fail(error, RAP_INPUT, "%s and %s cannot be combined: both %s", a->name,
+                                b->name, a->role);
+        }
+    return true;
+}
+
 bool rap_methods_parse(const char *text, uint64_t *chosen, rap_error *error)
 {
     *chosen = 0;
-    if (!mark_all(text, chosen, error))
+    if (!mark_all(text, chosen, error) || !check_roles(*chosen, error))
         return false;
     for (int row = 0; rap_methods[row]; row++) {
         const uint64_t bit = UINT64_C(1) << row;
-        /* Every method is iterative, so "i" adds nothing to another. */
-        if (rap_methods[row] == &rap_method_i && *chosen != bit)
+        /* These only name what the loop does anyway. */
+        if (rap_methods[row] == &rap_method_i || rap_methods[row] == &rap_method_mean_logit)
             *chosen &= ~bit;
         for (int later = row + 1; rap_methods[later]; later++)
             if (*chosen >> later & 1 && strcmp(rap_method_family(rap_methods[row]),
                                                rap_method_family(rap_methods[later])) == 0)
                 *chosen &= ~bit;
     }
-    return true;
+    return *chosen || mark("i", chosen, error);
 }

@@ -1,53 +1,89 @@
-/* A method is a stage of the one loop (loop.c): one file in methods/ and one row in method.c. */
+/* A method is a set of stages of the one loop: one file in methods/ and one row in method.c. */
 #pragma once
 
 #include "host/base/option.h"
-#include "host/graph/ops.h"
+#include "models/model.h"
 
-/* In the order of one iteration. */
+/* In the order of one iteration. Each maps a value to the next one. */
 typedef enum {
-    RAP_STAGE_SCHEDULE,  /* only sets the number and size of the steps */
-    RAP_STAGE_MIX,       /* image to image, once for each of its copies */
-    RAP_STAGE_OFFSET,    /* an inner search around each mixed image */
-    RAP_STAGE_SCALE,     /* image to image, once for each of its copies */
-    RAP_STAGE_TRANSFORM, /* image to image */
-    RAP_STAGE_FILTER,    /* mean gradient to mean gradient */
-    RAP_STAGE_UPDATE     /* amends the sign step */
+    RAP_STAGE_LOOK_AHEAD, /* the iterate */
+    RAP_STAGE_SAMPLE,     /* that, to each of its samples */
+    RAP_STAGE_MIX,        /* a sample, to each of its mixes */
+    RAP_STAGE_OFFSET,     /* a mix, to the start of an inner search */
+    RAP_STAGE_SCALE,      /* from here on, the gradient goes back through the stages */
+    RAP_STAGE_TRANSFORM,  /* a scale, to each of its copies */
+    RAP_STAGE_DIVERSIFY,
+    RAP_STAGE_COLLECT, /* sees each sample's gradient, in place of its being added to the others */
+    RAP_STAGE_MERGE,   /* the last sum of gradients, to the iteration's gradient */
+    RAP_STAGE_FILTER,
+    RAP_STAGE_UPDATE, /* amends the sign step */
+    RAP_STAGES
 } rap_stage;
 
-typedef struct rap_config rap_config;
-
-/* What a method builds with. */
+/* How often the stages run. Methods set it as they resolve their settings. */
 typedef struct {
-    rap_graph *graph;
-    rap_tensor *subjects;           /* each image's rap_subject */
-    rap_tensor *pool, *pool_labels; /* clean partner images, if a method needs them */
-    rap_tensor *centre;             /* of the inner search; its method sets this */
-    rap_node update;                /* the operands and params of the sign step to come */
-} rap_site;
+    long samples, mixes, scales, copies;
+    bool plain_first;             /* sample 0 has one copy */
+    bool by_member;               /* sample 1 is taken once with each model of the ensemble */
+    long inner_steps, late_start; /* of the search */
+    double chance;                /* that RAP_STAGE_DIVERSIFY is applied */
+    bool tunes;                   /* a copy takes a pass before its own */
+    bool idle;                    /* there is no iteration */
+    long before, after;           /* gradients outside the iterations */
+    long group;                   /* of images that must be attacked together, or 0 */
+    bool partners;                /* a pool of other images is needed */
+} rap_schedule;
 
-/* Hooks get the struct that `options` describes. All may be NULL. */
+typedef struct rap_config rap_config;
+typedef struct rap_site rap_site;
+
+/* Keys and values in turn. */
+#define RAP_DEFAULTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Hooks get the struct that `options` describes, in which they may also keep tensors. All members but
+ * the first three may be absent. */
 typedef struct {
     const char *name, *summary, *paper;
-    rap_stage stage;
-    const char *family;  /* its settings are FAMILY.NAME; of one family, the last row chosen runs */
-    const char *implies; /* another method */
+    const char *label;    /* what reports call it, if not by its name */
+    const char *variants; /* where public implementations differ */
+    const char *family;   /* its settings are FAMILY.NAME; of one family, the last row chosen runs */
+    const char *implies;  /* other methods */
+    const char *role;     /* what it does that no second method can do as well */
     const rap_option *options;
-    bool needs_partners;
 
-    /* Fills in what follows from other settings, and checks them together. */
-    bool (*resolve)(void *config, rap_config *run, rap_error *error);
-    long (*copies)(const void *config);
-    /* Appends the stage to the graph's current program. */
-    rap_tensor *(*emit)(rap_site *site, const void *config, rap_tensor *value);
-    /* A transform that changes the image's shape: its chance of being applied to a copy. */
-    double (*chance)(const void *config);
-    /* An offset: how many inner steps an iteration takes, and one of them. */
-    long (*inner_steps)(const void *config, long iteration);
-    void (*emit_inner)(rap_site *site, const void *config, rap_tensor *point, rap_tensor *gradient);
+    bool brief; /* it takes 10 steps of 1.6/255 by default */
+    /* Other settings, which yield to the user's, under any protocol and under TransferAttack's. */
+    const char *const *defaults, *const *library_defaults;
+
+    /* Fills in the schedule and what follows from other settings, and checks them together. */
+    bool (*resolve)(void *self, rap_config *run, rap_error *error);
+    /* Makes its state, and the programs that run before or after the iterations. */
+    void (*prepare)(rap_site *site, void *self);
+    /* Each appends one stage to the graph's current program. */
+    rap_tensor *(*emit[RAP_STAGES])(rap_site *site, void *self, rap_tensor *value);
+    /* Samples of different phases get programs of their own. */
+    int (*phase)(long sample);
+    /* Changes the graph of one member of the ensemble. */
+    void (*amend)(rap_site *site, void *self, rap_network *network, size_t member);
+    /* Takes the place of the loss: the gradient at `input`, once the networks are built. */
+    rap_tensor *(*objective)(rap_site *site, void *self, rap_tensor *input);
+    /* One step of the inner search, and what follows the pass that tunes a copy. */
+    void (*search)(rap_site *site, void *self, rap_tensor *point, rap_tensor *gradient);
+    void (*tune)(rap_site *site, void *self, rap_tensor *image);
 } rap_method;
 
-/* In the order in which names are written, ending with NULL. */
+#define RAP_ROLE_SAMPLES "choose the points at which gradients are taken"
+#define RAP_ROLE_RELUS "replace the gradient of the same ReLUs"
+#define RAP_ROLE_FEATURES "replace the loss"
+#define RAP_ROLE_ENSEMBLE "say how an ensemble is averaged"
+
+/* A `phase` hook. */
+static inline int rap_first_sample_differs(long sample)
+{
+    return sample > 0;
+}
+
+/* In the order in which names are written and hooks run, ending with NULL. */
 extern const rap_method *const rap_methods[];
 
 typedef struct {

@@ -1,8 +1,10 @@
 #include "host/attack/settings.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "host/attack/protocol.h"
 #include "host/graph/device.h"
 
 #define MEMBER(name) offsetof(rap_config, name)
@@ -10,7 +12,7 @@
 #define FILES (RAP_FOR_ATTACK | RAP_FOR_EVAL)
 
 static const char *const losses[] = {"auto", "ce", "logit", NULL};
-static const char *const protocols[] = {"rap", NULL};
+static const char *const protocols[] = {"rap", "transferattack", "ten-targets", NULL};
 
 const rap_option rap_options[] = {
     {"surrogate", RAP_TEXT, MEMBER(surrogate), .placeholder = "MODELS",
@@ -30,16 +32,16 @@ const rap_option rap_options[] = {
     {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "the L-infinity budget"},
     {"step", RAP_PIXELS, MEMBER(step), .preset = "2/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
-     .help = "the size of each sign step"},
+     .help = "the size of each sign step; some methods have their own default"},
     {"iterations", RAP_INT, MEMBER(iterations), .preset = "400", .min = 1, .max = 1e6,
-     .uses = ATTACKS | RAP_KEYED, .help = "the number of sign steps"},
+     .uses = ATTACKS | RAP_KEYED, .help = "the number of sign steps; likewise"},
     {"snapshots", RAP_TEXT, MEMBER(snapshots), .placeholder = "K,K,...",
      .uses = RAP_FOR_ATTACK | RAP_LISTED,
      .help = "also keep and score the images after these iterations"},
     {"loss", RAP_CHOICE, MEMBER(loss), .preset = "auto", .choices = losses,
      .uses = ATTACKS | RAP_KEYED, .help = "auto is logit if targeted, else ce"},
     {"protocol", RAP_CHOICE, MEMBER(protocol), .preset = "rap", .choices = protocols,
-     .uses = ATTACKS | RAP_KEYED, .help = "whose defaults apply"},
+     .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "whose defaults apply"},
     {"seed", RAP_INT, MEMBER(seed), .preset = "0", .max = 0x1p53 - 1, .uses = ATTACKS | RAP_KEYED,
      .help = "keys every random draw"},
     {"labels", RAP_TEXT, MEMBER(labels), .placeholder = "FILE", .uses = FILES,
@@ -56,6 +58,8 @@ const rap_option rap_options[] = {
      .help = "lines of CLASS,WORD,WORD for --responses"},
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
+    {"crop", RAP_REAL, MEMBER(crop), .preset = "1", .min = 0.25, .max = 1,
+     .uses = RAP_FOR_ATTACK | RAP_KEYED, .help = "resize to N over this, and keep the central N x N"},
     {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
     {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,
@@ -77,6 +81,11 @@ struct rap_settings {
     rap_pool pool;
     setting *first;
 };
+
+rap_pool *rap_settings_pool(const rap_settings *settings)
+{
+    return &((rap_settings *)settings)->pool;
+}
 
 rap_settings *rap_settings_new(rap_error *error)
 {
@@ -164,7 +173,8 @@ bool rap_settings_set(rap_settings *settings, const char *key, const char *value
 static bool choose_stages(rap_config *config, rap_error *error)
 {
     uint64_t chosen = 0;
-    if (!rap_methods_parse(config->method, &chosen, error))
+    if (!rap_methods_parse(config->method, &chosen, error) ||
+ !rap_protocol_amend_methods(config, &chosen, error))
         return false;
     for (int row = 0; rap_methods[row]; row++) {
         if (!(chosen >> row & 1))
@@ -179,14 +189,54 @@ static bool choose_stages(rap_config *config, rap_error *error)
     return true;
 }
 
-static bool apply_to_stage(rap_config *config, const setting *entry, rap_error *error)
+/* Leaves `*used` alone if neither the loop nor a chosen method has the key. */
+static bool apply(rap_config *config, const char *key, const char *value, bool *used, rap_error *error)
 {
-    for (rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++) {
-        const rap_option *option = method_option(use->method, entry->key);
-        if (option)
-            return rap_option_parse(option, entry->key, entry->value, &use->config, error);
+    const rap_option *option = rap_option_find(rap_options, key);
+    void *values = config;
+    RAP_EACH_USE (use, config)
+        if (!option && (option = method_option(use->method, key)))
+            values = &use->config;
+    *used = *used || option;
+    return !option || rap_option_parse(option, key, value, values, error);
+}
+
+void rap_config_default(rap_config *config, const char *const *pairs)
+{
+    for (; pairs && *pairs; pairs += 2) {
+        rap_error error;
+        bool used = false;
+        const bool ok = rap_settings_get(config->settings, pairs[0]) ||
+                        apply(config, pairs[0], pairs[1], &used, &error);
+        assert(ok);
+        (void)ok;
     }
-    return rap_fail(error, RAP_INPUT, "%s is set, but the method %s does not use it", entry->key,
+}
+
+static bool apply_all(rap_config *config, const setting *entry, rap_error *error)
+{
+    for (; entry; entry = entry->next) {
+        bool used = false;
+        if (!apply(config, entry->key, entry->value, &used, error))
+            return false;
+        if (!used && config->stage_count)
+            return rap_fail(error, RAP_INPUT, "%s is set, but the method %s does not use it",
+                            entry->key, config->method_name);
+    }
+    return true;
+}
+
+/* The cursor counts an iteration's passes in an int. */
+static bool check_schedule(const rap_config *config, rap_error *error)
+{
+    const rap_schedule *s = &config->schedule;
+    const double passes = (double)s->samples * (double)s->mixes *
+                          (double)(s->inner_steps + 2 * s->scales * s->copies);
+    if (passes > 1e7)
+        return rap_fail(error, RAP_INPUT, "%s would take over 10 million gradients in each iteration",
+                        config->method_name);
+    return !config->snapshots || !s->after ||
+           rap_fail(error, RAP_INPUT, "%s makes its result after the iterations, so it has no snapshots",
                     config->method_name);
 }
 
@@ -252,27 +302,25 @@ bool rap_config_shares(const rap_config *config, size_t model_count, const doubl
 bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error)
 {
     const setting *first = settings ? settings->first : NULL;
-    *config = (rap_config){.settings = settings};
+    *config = (rap_config){.settings = settings,
+                           .schedule = {.samples = 1, .mixes = 1, .scales = 1, .copies = 1}};
     rap_option_presets(rap_options, config);
-    for (const setting *entry = first; entry; entry = entry->next) {
-        const rap_option *option = rap_option_find(rap_options, entry->key);
-        if (option && !rap_option_parse(option, entry->key, entry->value, config, error))
-            return false;
-    }
-    if (!rap_device_check(config->device, error) || !parse_shares(config, error) ||
-        !choose_stages(config, error))
+    /* The general settings choose the methods, whose own settings can then be read. */
+    if (!apply_all(config, first, error) || !rap_device_check(config->device, error) ||
+        !parse_shares(config, error) || !choose_stages(config, error) ||
+        !apply_all(config, first, error))
         return false;
-    for (const setting *entry = first; entry; entry = entry->next)
-        if (!rap_option_find(rap_options, entry->key) && !apply_to_stage(config, entry, error))
-            return false;
-
     config->targeted = config->targeted || config->target;
+    if (!rap_protocol_apply(config, error))
+        return false;
+    if (config->crop < 1.0 && !config->size)
+        return rap_fail(error, RAP_INPUT, "crop needs a size");
     if (config->loss == RAP_LOSS_AUTO)
         config->loss = config->targeted ? RAP_LOSS_LOGIT : RAP_LOSS_CE;
-    for (rap_stage_use *use = config->stages; use < config->stages + config->stage_count; use++)
+    RAP_EACH_USE (use, config)
         if (use->method->resolve && !use->method->resolve(&use->config, config, error))
             return false;
-    return parse_stops(config, error);
+    return check_schedule(config, error) && parse_stops(config, error);
 }
 
 bool rap_config_uses(const rap_config *config, const char *key)
@@ -283,40 +331,35 @@ bool rap_config_uses(const rap_config *config, const char *key)
     return rap_option_find(rap_options, key) != NULL;
 }
 
-const rap_stage_use *rap_config_stage(const rap_config *config, rap_stage stage)
+void *rap_config_of(rap_config *config, const char *method)
 {
-    for (size_t i = 0; i < config->stage_count; i++)
-        if (config->stages[i].method->stage == stage)
-            return &config->stages[i];
+    RAP_EACH_USE (use, config)
+        if (strcmp(use->method->name, method) == 0)
+            return &use->config;
     return NULL;
 }
 
-long rap_config_copies(const rap_config *config, rap_stage stage)
+bool rap_config_has_stage(const rap_config *config, rap_stage stage)
 {
-    const rap_stage_use *use = rap_config_stage(config, stage);
-    return use ? use->method->copies(&use->config) : 1;
+    for (size_t i = 0; i < config->stage_count; i++)
+        if (config->stages[i].method->emit[stage])
+            return true;
+    return false;
 }
 
 long rap_config_inner_steps(const rap_config *config, long iteration)
 {
-    const rap_stage_use *use = rap_config_stage(config, RAP_STAGE_OFFSET);
-    return use ? use->method->inner_steps(&use->config, iteration) : 0;
+    return iteration >= config->schedule.late_start ? config->schedule.inner_steps : 0;
 }
 
 int64_t rap_config_gradients(const rap_config *config, long iterations)
 {
-    int64_t per_mix = iterations * rap_config_copies(config, RAP_STAGE_SCALE);
-    for (long k = 0; k < iterations; k++)
-        per_mix += rap_config_inner_steps(config, k);
-    return per_mix * rap_config_copies(config, RAP_STAGE_MIX);
-}
-
-bool rap_config_needs_partners(const rap_config *config)
-{
-    for (size_t i = 0; i < config->stage_count; i++)
-        if (config->stages[i].method->needs_partners)
-            return true;
-    return false;
+    const rap_schedule *s = &config->schedule;
+    const int64_t copies = s->samples * s->copies - (s->plain_first ? s->copies - 1 : 0);
+    const int64_t searches = iterations > s->late_start ? iterations - s->late_start : 0;
+    const int64_t per_mix = iterations * s->scales * copies * (1 + s->tunes) +
+                            searches * s->samples * s->inner_steps;
+    return s->before + (s->idle ? 0 : per_mix * s->mixes) + s->after;
 }
 
 bool rap_check_image_size(int height, int width, rap_error *error)

@@ -20,6 +20,7 @@ enum {
 extern const rap_option rap_options[];
 
 enum { RAP_LOSS_AUTO, RAP_LOSS_CE, RAP_LOSS_LOGIT };
+enum { RAP_PROTOCOL_RAP, RAP_PROTOCOL_TRANSFERATTACK, RAP_PROTOCOL_TEN_TARGETS };
 enum { RAP_MOST_STAGES = 32, RAP_MOST_SNAPSHOTS = 100, RAP_LARGEST_SIDE = 4096 };
 
 typedef struct {
@@ -35,7 +36,7 @@ struct rap_config {
     const char *surrogate, *victims, *method, *target, *labels, *clean, *device, *weights,
         *responses, *synonyms, *snapshots;
     bool targeted, label_check;
-    double eps, step, scale;
+    double eps, step, scale, crop;
     long iterations, size, limit, seed, batch;
     int loss, protocol, precision;
 
@@ -43,6 +44,7 @@ struct rap_config {
     char method_name[256];        /* in canonical form */
     rap_stage_use stages[RAP_MOST_STAGES];
     size_t stage_count;
+    rap_schedule schedule;
     double shares[RAP_MOST_MODELS]; /* of an ensemble's members, from `weights` */
     size_t share_count;
     long stops[RAP_MOST_SNAPSHOTS]; /* the iterations of `snapshots`, in order, but for the last */
@@ -55,20 +57,42 @@ const char *rap_settings_get(const rap_settings *settings, const char *key);
 /* The key that was set before this one, or with NULL the latest; NULL if there is none. */
 const char *rap_settings_next(const rap_settings *settings, const char *key);
 
+/* For text that must live as long as the settings. */
+rap_pool *rap_settings_pool(const rap_settings *settings);
+
 /* Applies defaults and checks the settings against each other. `settings` may be NULL. */
 bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error);
+
+/* Applies RAP_DEFAULTS, but for those that the user has set or that no chosen method has. */
+void rap_config_default(rap_config *config, const char *const *pairs);
 
 /* Whether the key is a general one, or belongs to one of the configuration's methods. */
 bool rap_config_uses(const rap_config *config, const char *key);
 
-/* The first method of a stage, or NULL. */
-const rap_stage_use *rap_config_stage(const rap_config *config, rap_stage stage);
+#define RAP_EACH_USE(use, config)                                                                  \
+    for (rap_stage_use *use = (config)->stages; use < (config)->stages + (config)->stage_count; use++)
 
-long rap_config_copies(const rap_config *config, rap_stage stage);
+/* The struct of a method's settings, or NULL if the method is not in use. */
+void *rap_config_of(rap_config *config, const char *method);
+
+bool rap_config_has_stage(const rap_config *config, rap_stage stage);
+
+/* Transforms are chained, so there are as many copies as the most that one asks for. */
+static inline void rap_config_ask_copies(rap_config *config, long copies)
+{
+    config->schedule.copies = copies > config->schedule.copies ? copies : config->schedule.copies;
+}
+
+/* About as many images, but in whole groups. */
+static inline size_t rap_config_whole_groups(const rap_config *config, size_t images)
+{
+    const size_t group = rap_max(config->schedule.group, 1);
+    return rap_max(images / group, 1) * group;
+}
+
 long rap_config_inner_steps(const rap_config *config, long iteration);
 /* What an image costs in the first `iterations`. */
 int64_t rap_config_gradients(const rap_config *config, long iterations);
-bool rap_config_needs_partners(const rap_config *config);
 
 bool rap_check_image_size(int height, int width, rap_error *error);
 

@@ -3,7 +3,8 @@
 
 #include "host/base/filter.h"
 
-/* X(NAME, name, who runs one item: a THREAD, WARP or TEAM). kernels/all.h has their bodies. */
+/* X(NAME, name, who runs one item: a THREAD, WARP or TEAM). kernels/all.h has their bodies. Networks
+ * are made of those before PRESENT. */
 #define RAP_KERNELS(X)                                                                             \
     X(POINTWISE, pointwise, THREAD)                                                                \
     X(MASK, mask, THREAD)                                                                          \
@@ -27,7 +28,25 @@
     X(LOSS, loss, WARP)                                                                            \
     X(ACCUMULATE, accumulate, THREAD)                                                              \
     X(BLUR, blur, TEAM)                                                                            \
-    X(ABS_SUM, abs_sum, THREAD)                                                                    \
+    X(WEIGH, weigh, THREAD) \
+    X(SUM, sum, THREAD) \
+    X(BLEND, blend, THREAD) \
+    X(NOISE, noise, THREAD) \
+    X(TRANSPOSE, transpose, THREAD) \
+    X(DRAW_WARP, draw_warp, THREAD) \
+    X(WARP, warp, THREAD) \
+    X(SCATTER, scatter, THREAD) \
+    X(SETTLE, settle, THREAD) \
+    X(BEND_SLOPE, bend_slope, THREAD) \
+    X(LOW_PASS_TABLE, low_pass_table, THREAD) \
+    X(LOW_PASS, low_pass, THREAD) \
+    X(PAINT, paint, THREAD) \
+    X(DRAW_CELL, draw_cell, THREAD) \
+    X(DRAW_MIXUP, draw_mixup, WARP) \
+    X(MIXUP, mixup, THREAD) \
+    X(DEPOSIT, deposit, THREAD) \
+    X(SOFT_POOL_SHARES, soft_pool_shares, THREAD) \
+    X(SOFT_POOL_BACKWARD, soft_pool_backward, THREAD)                                                                    \
     X(QUANTISE, quantise, THREAD)                                                                  \
     X(SIGN_STEP, sign_step, THREAD)
 
@@ -71,7 +90,7 @@ typedef enum {
 
 /* The same for a step that presents an image to a network. */
 enum {
-    RAP_PART_MIX = 1,       /* clip(x + mix * partner) */
+    RAP_PART_MIX = 1,       /* x + mix * partner, perhaps clipped */
     RAP_PART_HALVE = 2,     /* x / 2^cursor.scale */
     RAP_PART_PLACE = 4,     /* resized onto a black canvas */
     RAP_PART_NORMALISE = 8, /* (x - mean) * gain */
@@ -86,12 +105,63 @@ typedef struct {
 
 enum { RAP_MAX_TAPS = 31 };
 
+/* What an attack maximises; kernels/loss.h. */
+typedef enum { RAP_LOGIT, RAP_CROSS_ENTROPY, RAP_PROBABILITY } rap_objective;
+
+typedef enum { RAP_SUM_PLAIN, RAP_SUM_ABSOLUTE, RAP_SUM_SQUARES } rap_sum_kind;
+
+/* How kernels/blend.h reads the numbers that scale its second operand. */
+typedef enum { RAP_AS_THEY_ARE, RAP_AS_SQUARES, RAP_AS_LOGARITHM } rap_reading;
+
+typedef struct {
+    float constant, keep, factor, slope, tiny, radius;
+    rap_reading reading;
+} rap_blend_params;
+
+/* Uniform on [a, b); normal with the deviation a; b with the probability a, and else 0. */
+typedef enum { RAP_UNIFORM, RAP_NORMAL, RAP_BERNOULLI } rap_distribution;
+
+typedef struct {
+    rap_distribution distribution;
+    float a, b;
+    uint32_t stream;
+    int multiplies;      /* the operand, rather than adding to it */
+    int each_pass;       /* it is drawn for every network pass, and not for every copy */
+    int pool, per_level; /* kernels/noise.h */
+} rap_noise_params;
+
+/* X(NAME, name) for each file in kernels/warps/. */
+#define RAP_WARPS(X) X(RESIZE, resize) X(STRIPS, strips) X(BEND, bend) X(BLOCKS, blocks) X(LINK, link)
+#define RAP_WARP_KIND(NAME, name) RAP_WARP_##NAME,
+typedef enum { RAP_WARPS(RAP_WARP_KIND) } rap_warp_kind;
+
+typedef struct {
+    rap_warp_kind kind;
+    int height, width;
+    union {
+        struct {
+            int least[2], sizes[2], canvas[2]; /* of the rows and of the columns */
+            int bilinear, flush, shared;
+            float chance;
+        } resize;
+        struct {
+            int count;
+            float angle;
+        } strips;
+        float range;    /* of a bend */
+        int operations; /* that a block chooses from */
+        int link;       /* its place in the chain */
+    };
+} rap_warp_params;
+
+typedef enum { RAP_PAINT_BLOCKS, RAP_PAINT_CELL, RAP_PAINT_PATCHES, RAP_PAINT_GRAFT } rap_paint_kind;
+
 typedef struct {
     unsigned parts;
     union {
         struct {
             rap_window window; /* convolutions and pooling */
-            float factor;      /* RAP_PART_AFFINE */
+            float factor;      /* RAP_PART_AFFINE, or a soft pool's temperature */
         };
         bool transposed[2]; /* a matrix product's operands */
         float epsilon;      /* a layer norm's */
@@ -101,6 +171,7 @@ typedef struct {
         } activation;
         struct {
             float mix;
+            int clips;
             int canvas_height, canvas_width;
             float mean[3], gain[3];
             int cell, top, left; /* a cell's side, and the padding before the first pixel */
@@ -114,8 +185,31 @@ typedef struct {
             int start;
         } jitter;
         struct {
-            bool cross_entropy, targeted;
+            rap_objective objective;
+            int targeted;
         } loss;
+        struct {
+            float factor;
+            int restarts;
+        } weigh;
+        rap_sum_kind sum;
+        rap_blend_params blend;
+        rap_noise_params noise;
+        rap_warp_params warp;
+        int across; /* a low pass works along each row, and not down each column */
+        struct {
+            rap_paint_kind kind;
+            int count;
+            float rate;
+        } paint;
+        struct {
+            int copies; /* or 0, to take every cell in turn */
+        } cell;
+        struct {
+            uint32_t stream;
+            int variants;
+            float chance, most;
+        } mixup;
         struct {
             int size;
             float taps[RAP_MAX_TAPS];
@@ -129,7 +223,10 @@ typedef struct {
 /* Where the loop stands. It is the only thing that changes between two runs of a program. */
 typedef struct {
     int iteration;
-    int mix, scale, copy; /* copy counts the pairs of mix and scale */
+    int sample, mix; /* `mix` counts through all the iteration's samples */
+    int scale, turn; /* `turn` is the copy's number among those of its scale */
+    int copy, pass;  /* count through the iteration; inner steps are passes too */
+    int first;       /* whether a sum starts afresh */
 } rap_cursor;
 
 /* What a kernel knows of each image, stored as four RAP_I32 channels. */
@@ -150,6 +247,7 @@ typedef struct {
     rap_args args;
     rap_filter filter;     /* convolutions only; its host memory is valid while preparing */
     rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
+    bool of_network; /* it is part of a model's own pass, and not of what an attack does around it */
     bool linked; /* it and the next step are one launch, which need not write what is between */
 } rap_step;
 

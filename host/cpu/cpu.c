@@ -11,12 +11,14 @@
 #include <xmmintrin.h>
 #endif
 
+#include "host/base/clock.h"
 #include "host/cpu/conv.h"
 #include "host/cpu/kernels.h"
 #include "host/cpu/winograd.h"
 
 typedef struct {
     rap_step_kind kind;
+    bool of_network;
     rap_args args;
     const rap_cpu_conv *conv;
     const rap_winograd *winograd;
@@ -45,26 +47,34 @@ enum { FLUSH_SUBNORMALS = 0 };
 #define set_float_mode(mode) (void)(mode)
 #endif
 
+static dnnl_status_t run_step(const rap_cpu *cpu, const cpu_step *step, int lane, char *workspace,
+                              const rap_cursor *cursor, bool alone)
+{
+    if (step->conv)
+        return rap_cpu_conv_run(cpu, step->conv, lane, workspace);
+    const rap_args args = rap_lane_args(&step->args, lane, cursor);
+    if (step->winograd)
+        return rap_winograd_run(cpu, step->winograd, &args, lane, workspace, alone);
+    if (alone) {
+        rap_cpu_kernel(step->kind, &args, 0, 1);
+    } else {
+#pragma omp parallel
+        rap_cpu_kernel(step->kind, &args, omp_get_thread_num(), omp_get_num_threads());
+    }
+    return dnnl_success;
+}
+
 static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, int lane,
                               const rap_cursor *cursor, bool alone)
 {
     char *workspace = program->workspace + lane * program->workspace_bytes;
+    double *seconds = lane == 0 ? cpu->host.base.seconds : NULL;
     dnnl_status_t status = dnnl_success;
     for (size_t i = 0; i < program->count && status == dnnl_success; i++) {
-        const cpu_step *step = &program->steps[i];
-        if (step->conv) {
-            status = rap_cpu_conv_run(cpu, step->conv, lane, workspace);
-            continue;
-        }
-        const rap_args args = rap_lane_args(&step->args, lane, cursor);
-        if (step->winograd) {
-            status = rap_winograd_run(cpu, step->winograd, &args, lane, workspace, alone);
-        } else if (alone) {
-            rap_cpu_kernel(step->kind, &args, 0, 1);
-        } else {
-#pragma omp parallel
-            rap_cpu_kernel(step->kind, &args, omp_get_thread_num(), omp_get_num_threads());
-        }
+        const double began = seconds ? rap_seconds() : 0.0;
+        status = run_step(cpu, &program->steps[i], lane, workspace, cursor, alone);
+        if (seconds)
+            seconds[program->steps[i].of_network] += rap_seconds() - began;
     }
     return status;
 }
@@ -105,7 +115,7 @@ static size_t count_before_ties(const rap_step *steps, size_t count)
 static bool prepare_step(rap_cpu *cpu, const rap_step *step, bool direct, int lanes,
                          cpu_step *prepared, rap_error *error)
 {
-    *prepared = (cpu_step){.kind = step->kind, .args = step->args};
+    *prepared = (cpu_step){.kind = step->kind, .of_network = step->of_network, .args = step->args};
     if (!direct && rap_winograd_applies(step))
         return (prepared->winograd = rap_winograd_prepare(cpu, step, lanes, error));
     return !rap_step_needs_library(step->kind) ||

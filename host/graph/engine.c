@@ -26,11 +26,11 @@ bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision pr
 }
 
 /* oneDNN's fast convolutions take only dense tensors and cuDNN's would copy a channel slice out of
- * sight, so a convolution's views get copies of their own. */
+ * sight, so a convolution's views get copies of their own, as do those of a dense operator. */
 static void densify_operands(rap_graph *graph)
 {
     RAP_EACH_NODE (node, graph->program) {
-        if (!rap_step_needs_library(node->op->kind))
+        if (!node->op->dense && !rap_step_needs_library(node->op->kind))
             continue;
         for (int i = 0; i < RAP_INPUTS; i++)
             if (node->in[i] && !rap_is_dense(node->in[i]) &&
@@ -53,24 +53,37 @@ static bool choose_batch(rap_engine *engine, size_t image_bytes, size_t pixels, 
     /* Divisors of the usual data sets' sizes, so that little padding is computed. */
     static const size_t sizes[] = {250, 100, 50, 25, 20, 10, 5, 4, 2, 1};
     const rap_backend *backend = engine->backend;
+    size_t elements = 1, group_bytes = 0;
+    for (const rap_tensor *t = engine->graph.tensors; t; t = t->next) {
+        elements = rap_max(elements, (size_t)t->h * t->w * t->c);
+        group_bytes += rap_is_bank(t) ? rap_tensor_bytes(t) * -t->count * engine->graph.group : 0;
+    }
+    if (group_bytes && group_bytes + image_bytes > backend->memory)
+        return rap_fail(error, RAP_SYSTEM,
+                        "a group of %d images needs %.1f MB, and %s has %.1f MB to spare; make the "
+                        "groups or the images smaller",
+                        engine->graph.group, (double)(group_bytes + image_bytes) / 1e6,
+                        backend->device, (double)backend->memory / 1e6);
     if (image_bytes > backend->memory)
         return rap_fail(error, RAP_SYSTEM, "one image needs %.1f MB, and %s has %.1f MB to spare",
                         (double)image_bytes / 1e6, backend->device, (double)backend->memory / 1e6);
-    size_t elements = 1;
-    for (const rap_tensor *t = engine->graph.tensors; t; t = t->next)
-        elements = rap_max(elements, (size_t)t->h * t->w * t->c);
 
+    const size_t memory = backend->memory - group_bytes;
     const size_t most = rap_min(rap_max(backend->batch_pixels / pixels, 1),
-                                rap_min(backend->memory / image_bytes, INT32_MAX / elements));
+                                rap_min(memory / image_bytes, INT32_MAX / elements));
     size_t batch = 1;
     for (size_t i = 0; i < RAP_COUNT(sizes) && batch == 1; i++)
         batch = sizes[i] <= most ? sizes[i] : 1;
     engine->batch = (int)batch;
     engine->lane_bytes = batch * image_bytes;
-    size_t lanes = rap_min(backend->lanes, backend->memory / engine->lane_bytes);
+    size_t lanes = rap_min(backend->lanes, memory / engine->lane_bytes);
     if (most_images)
         lanes = rap_min(lanes, rap_round_up(most_images, batch) / batch);
     engine->lanes = (int)lanes;
+    if (group_bytes) {
+        const size_t group = engine->graph.group, spare = memory - lanes * engine->lane_bytes;
+        engine->banked = group * rap_min(rap_max(batch * lanes / group, 1), 1 + spare / group_bytes);
+    }
     return true;
 }
 
@@ -86,12 +99,12 @@ static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_err
                        .pitch = rap_pitch(tensor),
                        .type = tensor->type};
     if (root->storage == RAP_CONSTANT) {
-        const size_t size = root->count * rap_tensor_bytes(root);
+        view->n = rap_is_bank(root) ? -root->count * (int)engine->banked : root->count;
+        const size_t size = view->n * rap_tensor_bytes(root);
         if (!root->device && (!(root->device = backend->ops->alloc(backend, size, error)) ||
-                              !backend->ops->write(backend, root->device, root->host, size, error)))
+                              (root->host && !backend->ops->write(backend, root->device, root->host, size, error))))
             return false;
         view->data = root->device;
-        view->n = root->count;
     } else {
         view->data = engine->arena + root->offset * engine->batch;
         view->n = engine->batch;
@@ -114,7 +127,7 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
                            .args.params = node->params,
                            .filter = node->filter,
                            .projection = node->projection,
-                           .linked = node->linked};
+                           .of_network = node->of_network, .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
         for (int i = 0; i < RAP_OUTPUTS; i++)
@@ -130,6 +143,7 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
 bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, rap_error *error)
 {
     rap_graph *graph = &engine->graph;
+    graph->in_network = true; /* the masks and copies that the passes add are the networks' */
     for (graph->program = graph->programs; graph->program && rap_graph_ok(graph);
          graph->program = graph->program->next) {
         rap_optimise(graph);

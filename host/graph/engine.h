@@ -14,6 +14,7 @@ typedef struct {
     rap_backend *backend;
     rap_precision precision; /* never auto */
     int batch, lanes;        /* it holds batch x lanes images */
+    size_t banked;           /* images, in whole groups, that the banks hold */
     size_t lane_bytes;
     char *arena;
 } rap_engine;

@@ -47,6 +47,11 @@ rap_tensor *rap_constant(rap_graph *graph, rap_type type, int count, int h, int 
     return tensor;
 }
 
+rap_tensor *rap_bank(rap_graph *graph, const rap_tensor *model, int entries_each)
+{
+    return rap_constant(graph, model->type, -entries_each, model->h, model->w, model->c, NULL);
+}
+
 rap_tensor *rap_keep(rap_tensor *tensor)
 {
     rap_root(tensor)->storage = RAP_STATE;
@@ -69,7 +74,8 @@ rap_node *rap_insert(rap_graph *graph, rap_node *next, const rap_op *op, rap_ten
     rap_node *node = rap_graph_alloc(graph, 1, sizeof *node);
     if (!node)
         node = &graph->spare_node;
-    *node = (rap_node){.op = op, .in = {input}, .out = {output}};
+    *node = (rap_node){.op = op, .in = {input}, .out = {output},
+ .of_network = graph->in_network && (op->kind < RAP_STEP_PRESENT || op->kind >= RAP_STEP_CONV)};
     if (node != &graph->spare_node) {
         node->next = next;
         node->previous = next ? next->previous : graph->program->last;
@@ -81,7 +87,21 @@ rap_node *rap_insert(rap_graph *graph, rap_node *next, const rap_op *op, rap_ten
 
 rap_node *rap_emit(rap_graph *graph, const rap_op *op, rap_tensor *input, rap_tensor *output)
 {
-    return rap_insert(graph, NULL, op, input, output);
+    return rap_insert(graph, graph->before, op, input, output);
+}
+
+rap_tensor *rap_divert(rap_graph *graph, rap_node *node)
+{
+    graph->before = node->next;
+    return node->out[0] = rap_scratch_like(graph, node->out[0]);
+}
+
+rap_node *rap_rejoin(rap_graph *graph, rap_tensor *output)
+{
+    rap_node *last = graph->before ? graph->before->previous : graph->program->last;
+    graph->before = NULL;
+    last->out[0] = output;
+    return last;
 }
 
 void rap_remove(rap_graph *graph, rap_node *node)

@@ -15,17 +15,26 @@ typedef struct rap_tensor rap_tensor;
 typedef enum {
     RAP_SCRATCH, /* lives from its producer to its last use, within one program */
     RAP_STATE,   /* keeps its value between runs; the host can read and write it */
-    RAP_CONSTANT /* the same for all images */
+    RAP_CONSTANT /* all images share it; steps write none but a bank */
 } rap_storage;
+
+/* Takes the place of the backward hook of a tensor's producer. */
+typedef struct {
+    void (*backward)(rap_graph *graph, rap_node *node, rap_tensor *gradient);
+    float value;
+    rap_tensor *other;
+} rap_rule;
 
 struct rap_tensor {
     rap_type type;
     int h, w, c;
     rap_storage storage;
-    int count;          /* of a constant's entries, in place of the batch */
+    int count;          /* of a constant's entries, in place of the batch; a bank has -count for each image */
     const void *host;   /* a constant's values, valid until the graph is compiled */
     rap_tensor *parent; /* if set, this is its channels from `channel` on, or all of it reshaped */
     int channel;
+    rap_rule rule;
+    bool pinned; /* folding must keep it until it has been differentiated */
 
     /* Working data of the passes. */
     rap_node *producer;
@@ -57,7 +66,7 @@ struct rap_node {
     rap_tensor *in[RAP_INPUTS], *out[RAP_OUTPUTS];
     rap_params params;
     rap_filter filter, projection;
-    bool linked; /* as in rap_step */
+    bool of_network, linked; /* as in rap_step */
     rap_node *previous, *next;
 };
 
@@ -75,6 +84,9 @@ struct rap_graph {
     rap_tensor *tensors;
     rap_program *programs;
     rap_program *program; /* the one that nodes go to and passes work on */
+    rap_node *before;     /* if set, new nodes go before it, and not at the end */
+    bool in_network;      /* of the nodes that are being added */
+    int group;            /* banks hold whole groups of this many images; 0 if there is no bank */
     rap_tensor spare_tensor;
     rap_node spare_node;
     rap_program spare_program;
@@ -102,6 +114,13 @@ rap_tensor *rap_scratch(rap_graph *graph, rap_type type, int h, int w, int c);
 rap_tensor *rap_scratch_like(rap_graph *graph, const rap_tensor *model);
 rap_tensor *rap_constant(rap_graph *graph, rap_type type, int count, int h, int w, int c,
                          const void *values);
+
+rap_tensor *rap_bank(rap_graph *graph, const rap_tensor *model, int entries_each);
+
+static inline bool rap_is_bank(const rap_tensor *tensor)
+{
+    return tensor->storage == RAP_CONSTANT && tensor->count < 0;
+}
 
 /* Turns a scratch tensor into state, which no pass removes. */
 rap_tensor *rap_keep(rap_tensor *tensor);
@@ -146,6 +165,11 @@ static inline size_t rap_tensor_bytes(const rap_tensor *tensor)
 
 /* Appends a node with a first input and output. The caller fills in the rest. */
 rap_node *rap_emit(rap_graph *graph, const rap_op *op, rap_tensor *input, rap_tensor *output);
+
+/* Gives `node` a new output, which it returns. The nodes that are emitted until rap_rejoin() follow
+ * `node`, and the last of them makes its old output. */
+rap_tensor *rap_divert(rap_graph *graph, rap_node *node);
+rap_node *rap_rejoin(rap_graph *graph, rap_tensor *output);
 
 void rap_remove(rap_graph *graph, rap_node *node);
 

@@ -20,6 +20,10 @@ rap_tensor *rap_window_output(rap_graph *graph, const rap_tensor *x, const rap_w
 rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, int groups, rap_window window,
                      const float *weights, const float *bias);
 
+/* Doubles the size, as PyTorch's ConvTranspose2d with a 3 x 3 window, a stride of 2 and paddings of 1.
+ * `weights` is [x->c][outputs][3][3]. It has no gradient. */
+rap_tensor *rap_double_conv(rap_graph *graph, rap_tensor *x, int outputs, const float *weights);
+
 /* ---- ops/stem.c ---- */
 
 /* A convolution's fold hook. */
@@ -92,6 +96,11 @@ rap_tensor *rap_combine(rap_graph *graph, rap_tensor *x, int h, int w, const rap
 /* One row of `count` pixels, in which pixel p is pixel p - by of x, or zero. */
 rap_tensor *rap_shift_pixels(rap_graph *graph, rap_tensor *x, int by, int count);
 
+/* Pads by reflection about the outermost pixels. */
+rap_tensor *rap_reflect(rap_graph *graph, rap_tensor *x, int padding);
+
+rap_tensor *rap_crop(rap_graph *graph, rap_tensor *x, int top, int left, int h, int w);
+
 /* Exchanges h and w. */
 rap_tensor *rap_swap_axes(rap_graph *graph, rap_tensor *x);
 
@@ -114,8 +123,8 @@ rap_tensor *rap_global_pool(rap_graph *graph, rap_tensor *x);
 
 /* ---- ops/present.c: on fp32 images in levels. A chain in this order becomes one kernel. ---- */
 
-/* clip(x + weight * pool[partner]), with the gradient of x alone. */
-rap_tensor *rap_mix(rap_graph *graph, rap_tensor *x, float weight, rap_tensor *pool,
+/* x + weight * pool[partner], with the gradient of x alone. */
+rap_tensor *rap_mix(rap_graph *graph, rap_tensor *x, float weight, bool clip, rap_tensor *pool,
                     rap_tensor *partner);
 
 /* x / 2^cursor.scale */
@@ -134,5 +143,52 @@ rap_tensor *rap_normalise(rap_graph *graph, rap_tensor *x, const float mean[3], 
 const rap_op *rap_plain_op(rap_step_kind kind);
 rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, rap_tensor *output);
 
-/* Sums each image's absolute values. */
-rap_tensor *rap_total_abs(rap_graph *graph, rap_tensor *x);
+/* The same, for a kernel that takes no channel slices. */
+rap_node *rap_launch_dense(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
+                           rap_tensor *output);
+
+/* One sum for each image or, with `each_channel`, for each of its channels. Where `when` is given
+ * and says so (kernels/kernel.h), the sum stays as it was. */
+rap_tensor *rap_total(rap_graph *graph, rap_tensor *x, rap_sum_kind kind, bool each_channel,
+                      rap_tensor *when);
+
+static inline rap_tensor *rap_total_abs(rap_graph *graph, rap_tensor *x)
+{
+    return rap_total(graph, x, RAP_SUM_ABSOLUTE, false, NULL);
+}
+
+static inline rap_tensor *rap_total_squares(rap_graph *graph, rap_tensor *x)
+{
+    return rap_total(graph, x, RAP_SUM_SQUARES, false, NULL);
+}
+
+/* The terms of kernels/blend.h. */
+typedef struct {
+    rap_tensor *x, *y, *above, *below, *centre, *when;
+    float constant, keep, factor, slope, tiny, radius;
+    rap_reading reading;
+} rap_blending;
+
+/* `to` may be NULL for a new tensor like x, or else like y. */
+rap_tensor *rap_blend_to(rap_graph *graph, rap_tensor *to, rap_blending terms);
+
+/* ---- ops/warp.c: on fp32 images in levels ---- */
+
+/* Draws each image's plan for a warp of `x`, whose size it fills in. kernels/warps/ says what else
+ * the node may take. */
+rap_node *rap_plan_warp(rap_graph *graph, rap_tensor *subjects, const rap_tensor *x,
+                        rap_warp_params params);
+rap_node *rap_warp_by(rap_graph *graph, rap_tensor *x, const rap_node *plan);
+
+/* kernels/low_pass.h along both axes. */
+rap_tensor *rap_low_pass_blocks(rap_graph *graph, rap_tensor *x, const rap_node *plan);
+
+/* kernels/paint.h, with `guide` as its in[2]. */
+rap_node *rap_paint_over(rap_graph *graph, rap_tensor *subjects, rap_tensor *x, rap_paint_kind kind,
+                         rap_tensor *guide);
+
+/* ---- ops/spectrum.c ---- */
+
+/* The inverse DCT of the product of an fp32 image's DCT and `gains`, which is 3 x h x w. It has no
+ * gradient. */
+rap_tensor *rap_scale_spectrum(rap_graph *graph, rap_tensor *x, rap_tensor *gains);

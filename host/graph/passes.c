@@ -31,8 +31,8 @@ void rap_find_uses(rap_graph *graph)
 rap_node *rap_sole_producer(const rap_node *node, int slot)
 {
     const rap_tensor *tensor = node->in[slot];
-    const bool sole =
-        tensor && tensor->storage == RAP_SCRATCH && !tensor->parent && tensor->uses == 1;
+    const bool sole = tensor && tensor->storage == RAP_SCRATCH && !tensor->parent &&
+                      !tensor->pinned && tensor->uses == 1;
     return sole ? tensor->producer : NULL;
 }
 
@@ -99,6 +99,9 @@ static void drop_unread(rap_graph *graph)
 void rap_optimise(rap_graph *graph)
 {
     rap_fold(graph);
+    RAP_EACH_NODE (node, graph->program) {
+        node->out[0]->pinned = false;
+    }
     drop_unread(graph);
     rap_find_uses(graph);
     RAP_EACH_NODE (node, graph->program)
@@ -118,10 +121,37 @@ void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient)
     input->gradient = input->gradient ? rap_add(graph, input->gradient, gradient) : gradient;
 }
 
-static void mark_varying(rap_graph *graph, rap_tensor *input)
+void rap_overrule(rap_tensor *tensor, rap_rule rule)
 {
+    tensor->rule = rule;
+    tensor->pinned = true;
+}
+
+static void pass_through(rap_graph *graph, rap_node *node, rap_tensor *gradient)
+{
+    rap_contribute(graph, node->out[0]->rule.other, gradient);
+}
+
+void rap_pass_through(rap_tensor *tensor, rap_tensor *other)
+{
+    rap_overrule(tensor, (rap_rule){pass_through, .other = other});
+    other->pinned = true;
+}
+
+static bool is_among(const rap_tensor *tensor, rap_tensor *const *tensors, size_t count)
+{
+    while (count > 0 && tensors[count - 1] != tensor)
+        count--;
+    return count > 0;
+}
+
+void rap_vary(rap_graph *graph, rap_tensor *const *inputs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        inputs[i]->pinned = true;
+    rap_fold(graph);
     for (rap_tensor *tensor = graph->tensors; tensor; tensor = tensor->next) {
-        tensor->varies = tensor == input;
+        tensor->varies = is_among(tensor, inputs, count);
         tensor->gradient = NULL;
     }
     RAP_EACH_NODE (node, graph->program)
@@ -130,22 +160,34 @@ static void mark_varying(rap_graph *graph, rap_tensor *input)
                 node->out[0]->varies = true;
 }
 
-rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed, rap_tensor *input)
+void rap_differentiate(rap_graph *graph, rap_tensor *const *inputs, size_t count)
 {
-    rap_fold(graph);
-    mark_varying(graph, input);
-    rap_contribute(graph, output, seed);
     for (rap_node *node = graph->program->last; node && rap_graph_ok(graph);
          node = node->previous) {
-        if (!node->out[0]->gradient || node->out[0] == input)
+        rap_tensor *output = node->out[0];
+        if (!output->gradient || is_among(output, inputs, count))
             continue;
-        if (node->op->backward)
-            node->op->backward(graph, node, node->out[0]->gradient);
+        graph->in_network = node->of_network;
+        if (output->rule.backward)
+            output->rule.backward(graph, node, output->gradient);
+        else if (node->op->backward)
+            node->op->backward(graph, node, output->gradient);
         else
             rap_graph_fail(graph,
                            "the model has a layer with no gradient, so it can only be a victim");
     }
-    if (!input->gradient)
-        rap_graph_fail(graph, "the model's output does not depend on its input");
-    return input->gradient ? input->gradient : rap_scratch_like(graph, input);
+    graph->in_network = false;
+    for (size_t i = 0; i < count; i++)
+        if (!inputs[i]->gradient) {
+            rap_graph_fail(graph, "the model's output does not depend on its input");
+            inputs[i]->gradient = rap_scratch_like(graph, inputs[i]);
+        }
+}
+
+rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed, rap_tensor *input)
+{
+    rap_vary(graph, &input, 1);
+    rap_contribute(graph, output, seed);
+    rap_differentiate(graph, &input, 1);
+    return input->gradient;
 }

@@ -7,6 +7,17 @@
  * `input`. Both must be state or otherwise in use, or folding may remove them. */
 rap_tensor *rap_gradient(rap_graph *graph, rap_tensor *output, rap_tensor *seed, rap_tensor *input);
 
+/* The same in steps, for several inputs or outputs: name the inputs, contribute to the outputs, and
+ * differentiate. Each input's `gradient` then holds its own. */
+void rap_vary(rap_graph *graph, rap_tensor *const *inputs, size_t count);
+void rap_differentiate(rap_graph *graph, rap_tensor *const *inputs, size_t count);
+
+/* Gives a tensor a backward rule of its own. */
+void rap_overrule(rap_tensor *tensor, rap_rule rule);
+
+/* A rule that hands the gradient, as it is, to `other`. */
+void rap_pass_through(rap_tensor *tensor, rap_tensor *other);
+
 /* For a backward rule: adds to the gradient of one of the node's inputs. */
 void rap_contribute(rap_graph *graph, rap_tensor *input, rap_tensor *gradient);
 

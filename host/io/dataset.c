@@ -1,6 +1,7 @@
 #include "host/io/dataset.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,7 +99,7 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
 bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
                       const rap_monitor *monitor, rap_error *error)
 {
-    *dataset = (rap_dataset){.label_file = spec->labels, .size = spec->size};
+    *dataset = (rap_dataset){.label_file = spec->labels, .size = spec->size, .crop = spec->crop};
     const size_t limit = spec->limit ? spec->limit : SIZE_MAX;
     const bool folder = spec->input_count == 1 && rap_is_folder(spec->inputs[0]);
     rap_folder images = {0};
@@ -130,15 +131,17 @@ static bool read_one(const rap_dataset *dataset, const rap_entry *entry, uint8_t
                      rap_error *error)
 {
     rap_image image;
-    if (!rap_image_read(entry->path, dataset->size, &image, error))
+    const int size = (int)lround(dataset->size / dataset->crop), spare = size - dataset->size;
+    if (!rap_image_read(entry->path, size, &image, error))
         return false;
-    const bool ok = (image.height == dataset->height && image.width == dataset->width) ||
+    const bool ok = size || (image.height == dataset->height && image.width == dataset->width) ||
                     rap_fail(error, RAP_INPUT,
                              "%s is %dx%d pixels but %s is %dx%d; give them one size with --size",
                              entry->path, image.width, image.height, dataset->entries[0].path,
                              dataset->width, dataset->height);
-    if (ok)
-        memcpy(pixels, image.pixels, rap_dataset_image_bytes(dataset));
+    const size_t row = (size_t)dataset->width * 3, margin = spare / 2;
+    for (size_t y = 0; ok && y < (size_t)dataset->height; y++)
+        memcpy(pixels + y * row, image.pixels + ((y + margin) * image.width + margin) * 3, row);
     free(image.pixels);
     return ok;
 }

@@ -9,6 +9,7 @@ typedef struct {
     const char *labels; /* a label file, or NULL to look in the folder */
     size_t limit;       /* or 0 */
     int size;           /* or 0 */
+    double crop;        /* the share of each side that is left at that size */
 } rap_dataset_spec;
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     const char *label_file; /* or what else gave the labels; NULL if there are none */
     int base;               /* of that file's classes */
     int size, height, width;
+    double crop;
 } rap_dataset;
 
 /* Close the data set whether or not this succeeds. Its size is that of its first image. */

@@ -22,7 +22,7 @@ static const char *short_name(const char *method)
             return alias->name;
     for (int row = 0; rap_methods[row]; row++)
         if (is_same_method(rap_methods[row]->name, method))
-            return rap_methods[row]->name;
+            return rap_methods[row]->label ? rap_methods[row]->label : rap_methods[row]->name;
     return method;
 }
 

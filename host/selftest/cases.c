@@ -232,7 +232,7 @@ static void stem_case(rap_graph *graph, const rap_case *self)
         rap_launch(graph, RAP_STEP_DRAW_PLACEMENT, who, rap_scratch(graph, RAP_I32, 1, 1, 4));
     place->params = (rap_params){.placement = {self->h, self->w, height, width}};
     rap_tensor *y =
-        rap_mix(graph, x, 0.2F, rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes),
+        rap_mix(graph, x, 0.2F, true, rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes),
                 partner->out[0]);
     y = rap_place(graph, rap_halve(graph, y), place->out[0], height, width);
     differentiate(graph, convolve(graph, self, rap_normalise(graph, y, mean, std)), x);
@@ -242,11 +242,15 @@ static void loss_case(rap_graph *graph, const rap_case *self)
 {
     rap_tensor *logits = rap_multiply(graph, state(graph, RAP_F32, 1, 1, RAP_CASE_CLASSES), 8.0F);
     rap_tensor *who = subjects(graph), *weights = state(graph, RAP_F32, 3, 1, 1);
-    for (int kind = 0; kind < 4; kind++) {
-        rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, logits, state_like(graph, logits));
+    static const float shares[] = {0.3F, 0.0F, 0.7F};
+    for (int kind = 0; kind < 6; kind++) {
+        rap_tensor *all = kind < 4 ? logits : rap_concat(graph, rap_concat(graph, logits, logits), rap_multiply(graph, logits, 0.5F));
+        rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, all, state_like(graph, all));
         loss->in[1] = who;
-        loss->out[1] = kind == 1 ? weights : NULL;
-        loss->params = (rap_params){.loss = {kind & 1, kind & 2}};
+        loss->in[2] = kind < 4 ? NULL : rap_constant(graph, RAP_F32, 1, 1, 1, 3, shares);
+        loss->out[1] = state(graph, RAP_F32, 1, 1, 1);
+        loss->params = (rap_params){.loss = {(rap_objective)(kind % 3), kind & 1}};
+        rap_launch(graph, RAP_STEP_WEIGH, loss->out[1], weights)->params = (rap_params){.weigh = {0.5F, kind == 0}};
     }
     rap_node *sum = rap_launch(graph, RAP_STEP_ACCUMULATE, image(graph, self), image(graph, self));
     sum->in[1] = weights;

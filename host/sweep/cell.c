@@ -1,11 +1,14 @@
 #include "host/sweep/cell.h"
 
+#include "host/attack/loop.h"
+
 bool rap_cell_describe(rap_cell *cell, const rap_ensemble *surrogates, rap_panel *panel,
                        const rap_monitor *monitor, rap_error *error)
 {
     const rap_dataset *dataset = &cell->subjects->dataset;
     const int classes = surrogates->models[0]->classes;
     const double *shares = NULL;
+    char generator[65];
     for (size_t i = 0; i < surrogates->count; i++)
         if (!rap_model_is_classifier(surrogates->models[i], error))
             return false;
@@ -13,14 +16,16 @@ bool rap_cell_describe(rap_cell *cell, const rap_ensemble *surrogates, rap_panel
            rap_panel_check(panel, cell->config.victims, dataset->height, dataset->width, classes,
                            monitor, error) &&
            rap_subjects_check(cell->subjects, &cell->config, classes, error) &&
-           (cell->record = rap_record_new(&cell->config, surrogates, dataset,
+           rap_loop_check(&cell->config, surrogates->models, surrogates->count, dataset->height,
+                          dataset->width, generator, error) &&
+           (cell->record = rap_record_new(&cell->config, surrogates, generator, dataset,
                                           &cell->subjects->digests, error));
 }
 
 bool rap_cell_warn(const rap_cell *cell, const rap_monitor *monitor)
 {
     const rap_config *config = &cell->config;
-    const bool idle = rap_config_stage(config, RAP_STAGE_OFFSET) &&
+    const bool idle = rap_config_has_stage(config, RAP_STAGE_OFFSET) &&
                       !rap_config_inner_steps(config, config->iterations - 1);
     if (idle)
         rap_notice(monitor,

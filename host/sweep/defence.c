@@ -12,7 +12,6 @@ DEFENCES(DECLARE)
 #define ROW(name) &rap_defence_##name,
 const rap_defence *const rap_defences[] = {DEFENCES(ROW) NULL};
 
-/* Box and Muller's transform turns a draw's four words into four numbers. */
 void rap_add_noise(const rap_defence_block *block, float deviation, float limit)
 {
     const size_t elements = rap_block_elements(block);
@@ -22,13 +21,9 @@ void rap_add_noise(const rap_defence_block *block, float deviation, float limit)
             const rap_random random = rap_draw(block->keys[n], RAP_STREAM_DEFENCE, block->round,
                                                block->position, (uint32_t)(first / 4));
             float noise[4];
-            for (int k = 0; k < 4; k += 2) {
-                const float radius =
-                    deviation * sqrtf(-2.0F * logf(1.0F - rap_uniform(random.word[k])));
-                const float angle = 6.2831853F * rap_uniform(random.word[k + 1]);
-                noise[k] = radius * cosf(angle);
-                noise[k + 1] = radius * sinf(angle);
-            }
+            for (int k = 0; k < 4; k += 2)
+                rap_normal_pair(rap_uniform(random.word[k]), rap_uniform(random.word[k + 1]),
+                                deviation, &noise[k], &noise[k + 1]);
             for (size_t k = 0, i = n * elements + first; k < 4 && first + k < elements; k++, i++)
                 block->output[i] = block->input[i] + rap_clamp(noise[k], -limit, limit);
         }

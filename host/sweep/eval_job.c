@@ -1,6 +1,7 @@
 /* rap eval: a result, or another tool's images with or without the clean ones. */
 #include <stdlib.h>
 
+#include "host/attack/protocol.h"
 #include "host/base/files.h"
 #include "host/io/arrays.h"
 #include "host/sweep/job.h"
@@ -64,7 +65,7 @@ static bool open_arrays(folders *f, const rap_job *job, const rap_config *config
                          config->scale, arrays, error))
         return false;
     const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
-    const rap_dataset_spec spec = {&config->clean, 1, config->labels, count, (int)config->size};
+    const rap_dataset_spec spec = {&config->clean, 1, config->labels, count, (int)config->size, 1.0};
     return rap_dataset_open(clean, &spec, job->monitor, error) &&
            ((clean->count == count && clean->height == arrays->height &&
              clean->width == arrays->width) ||
@@ -80,8 +81,8 @@ static bool open_folders(folders *f, const rap_job *job, const rap_config *confi
 {
     const rap_dataset_spec adversarial = {job->inputs, job->input_count,
                                           config->clean ? NULL : config->labels, config->limit,
-                                          (int)config->size};
-    const rap_dataset_spec clean = {&config->clean, 1, config->labels, 1, (int)config->size};
+                                          (int)config->size, 1.0};
+    const rap_dataset_spec clean = {&config->clean, 1, config->labels, 1, (int)config->size, 1.0};
     if (!rap_dataset_open(&f->datasets[RAP_ADVERSARIAL], &adversarial, job->monitor, error) ||
         (config->clean &&
          (!rap_dataset_open(&f->datasets[RAP_CLEAN], &clean, job->monitor, error) ||
@@ -185,6 +186,8 @@ json_t *rap_job_eval(const rap_job *job, rap_error *error)
     if (!rap_config_resolve(job->settings, &config, error))
         return NULL;
     const char *input = job->inputs[0];
+    if (!config.victims && !config.responses)
+        config.victims = rap_protocol_victims(&config);
     if ((config.synonyms && !config.responses) ||
         (config.scale != 0 && !rap_is_array_name(input)) ||
         (rap_settings_get(job->settings, "eps") && !config.clean)) {

@@ -66,7 +66,9 @@ static bool apply(const expansion *x, json_t *values, json_t *axes, rap_point *p
     json_t *value = NULL;
     rap_config config;
     const char *method = json_string_value(json_object_get(values, "method"));
+    const char *protocol = json_string_value(json_object_get(values, "protocol"));
     if ((method && !rap_settings_set(point->settings, "method", method, x->error)) ||
+        (protocol && !rap_settings_set(point->settings, "protocol", protocol, x->error)) ||
         !rap_config_resolve(point->settings, &config, x->error))
         return false;
     rap_settings *spare = rap_settings_new(x->error); /* checks those that are left out */

@@ -19,6 +19,7 @@ const char *rap_record_surrogates(json_t *surrogates, rap_pool *pool, rap_error 
     return names;
 }
 
+/* A number below its range was not set. */
 static json_t *option_value(const rap_option *option, const void *values)
 {
     const void *member = (const char *)values + option->offset;
@@ -26,12 +27,12 @@ static json_t *option_value(const rap_option *option, const void *values)
     case RAP_FLAG:
         return json_boolean(*(const bool *)member);
     case RAP_INT:
-    case RAP_ODD_INT: /* below its range means that it was not set */
+    case RAP_ODD_INT:
         return (double)*(const long *)member < option->min ? json_null()
                                                            : json_integer(*(const long *)member);
     case RAP_REAL:
     case RAP_PIXELS:
-        return json_real(*(const double *)member);
+        return *(const double *)member < option->min ? json_null() : json_real(*(const double *)member);
     case RAP_CHOICE:
         return json_string(option->choices[*(const int *)member]);
     default:
@@ -87,7 +88,7 @@ static json_t *describe_surrogates(const rap_config *config, const rap_ensemble 
             "mean", m->mean[0], m->mean[1], m->mean[2], "std", m->std[0], m->std[1], m->std[2],
             "weight", config->share_count ? config->shares[i] : 1.0 / (double)surrogates->count,
             "resized_to",
-            m->architecture->fixed_size ? json_integer(m->architecture->size) : json_null());
+            rap_model_fixed_size(m) ? json_integer(rap_model_fixed_size(m)) : json_null());
         if (json_array_append_new(list, entry) != 0) {
             json_decref(list);
             list = NULL;
@@ -108,7 +109,9 @@ static json_t *keyed_part(json_t *record)
         json_object_del(model, "name");
         json_object_del(model, "source");
     }
+    json_t *generator = json_object_get(record, "generator_sha256");
     if (json_object_set_new(part, "surrogates", weights) != 0 ||
+        (generator && json_object_set(part, "ttp.generator", generator) != 0) ||
         json_object_set(part, "the number of images", json_object_get(data, "count")) != 0 ||
         json_object_set(part, "images or labels", json_object_get(data, "sha256")) != 0 ||
         json_object_set(part, "partner images", json_object_get(data, "partners_sha256")) != 0) {
@@ -133,15 +136,15 @@ static bool add_key(json_t *record, rap_error *error)
 }
 
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const rap_dataset *dataset, const rap_data_digests *digests,
+                       const char *generator_sha256, const rap_dataset *dataset, const rap_data_digests *digests,
                        rap_error *error)
 {
     /* Only the label file's name: a result gets shared, and its folder is the user's own affair. */
     json_t *record = json_pack(
-        "{ss, so, sI, so, so, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
+        "{ss, so, sI, so, so, ss*, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
         keyed_settings(config), "gradients_per_image",
         (json_int_t)rap_config_gradients(config, config->iterations), "gradients_by_snapshot",
-        list_stops(config, true), "surrogates", describe_surrogates(config, surrogates), "data",
+        list_stops(config, true), "surrogates", describe_surrogates(config, surrogates), "generator_sha256", *generator_sha256 ? generator_sha256 : NULL, "data",
         "count", (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width,
         "labels",
         dataset->label_file ? basename(dataset->label_file) : "the surrogate's clean predictions",

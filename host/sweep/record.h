@@ -14,7 +14,7 @@ typedef struct {
 
 /* The settings, weights and data. Its "key" hashes those that decide the result. */
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const rap_dataset *dataset, const rap_data_digests *digests,
+                       const char *generator_sha256, const rap_dataset *dataset, const rap_data_digests *digests,
                        rap_error *error);
 
 /* Adds the precision, device and libraries of the engine that is about to compute. */

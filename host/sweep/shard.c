@@ -23,8 +23,8 @@ typedef struct {
 static size_t block_size(const rap_cell *cell, size_t most)
 {
     const size_t pixels = rap_dataset_image_bytes(&cell->subjects->dataset) / 3;
-    return rap_min(pixels > (size_t)235 * 235 ? 100 : (pixels > (size_t)148 * 148 ? 200 : 500),
-                   most);
+    const size_t size = pixels > (size_t)235 * 235 ? 100 : (pixels > (size_t)148 * 148 ? 200 : 500);
+    return rap_config_whole_groups(&cell->config, rap_min(size, most));
 }
 
 static size_t count_blocks(const rap_sweep *sweep, size_t most)

@@ -88,12 +88,12 @@ static bool has_file_targets(const rap_config *config)
 
 bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const rap_config *config)
 {
-    const bool partners = rap_config_needs_partners(config);
-    return opened->size == config->size && opened->limit == config->limit &&
+    const bool partners = config->schedule.partners;
+    return opened->size == config->size && opened->crop == config->crop && opened->limit == config->limit &&
            strcmp(opened->labels ? opened->labels : "", config->labels ? config->labels : "") ==
                0 &&
            has_file_targets(opened) == has_file_targets(config) &&
-           rap_config_needs_partners(opened) == partners &&
+           opened->schedule.partners == partners &&
            (!partners || opened->seed == config->seed || s->dataset.total <= RAP_MOST_PARTNERS);
 }
 
@@ -101,14 +101,14 @@ bool rap_subjects_open(rap_subjects *s, const char *const *inputs, size_t input_
                        const rap_config *config, const rap_monitor *monitor, rap_error *error)
 {
     const rap_dataset_spec spec = {inputs, input_count, config->labels, config->limit,
-                                   (int)config->size};
+                                   (int)config->size, config->crop};
     const rap_dataset *dataset = &s->dataset;
     *s = (rap_subjects){0};
     return rap_dataset_open(&s->dataset, &spec, monitor, error) &&
            rap_check_image_size(dataset->height, dataset->width, error) &&
            hash_entries(dataset, dataset->entries, dataset->count, has_file_targets(config),
                         &s->digests.images, monitor, error) &&
-           (!rap_config_needs_partners(config) ||
+           (!config->schedule.partners ||
             (sample_partners(s, config->seed, error) &&
              hash_entries(dataset, s->partners, s->partner_count, false, &s->digests.partners,
                           monitor, error)));

@@ -215,9 +215,8 @@ static size_t unit_size(const rap_worker *w)
     const double images =
         fmin(least_pixel_gradients / pixels / (double)rap_attack_gradients(w->attack),
              most_bytes / 3 / pixels / (double)(RAP_SNAPSHOTS + config->stop_count));
-    const size_t size =
-        rap_round_up((size_t)images + 1, rap_engine_capacity(&w->attack->loop.engine));
-    return config->batch ? rap_min(size, config->batch) : size;
+    const size_t size = rap_round_up((size_t)images + 1, rap_attack_span(w->attack));
+    return config->batch ? rap_min(size, rap_config_whole_groups(config, config->batch)) : size;
 }
 
 /* The start of the first gap from `first` on, of at most `most` images. */

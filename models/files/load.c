@@ -97,7 +97,7 @@ static bool read_normalisation(rap_model *model, const char *path, rap_error *er
     return rap_model_check_preprocessing(model, error) || rap_fail_in(error, "%s", path);
 }
 
-static rap_model *load_onnx(const char *path, rap_error *error)
+static rap_model *load_onnx(const char *name, const char *path, rap_error *error)
 {
     rap_pool pool = {0};
     rap_path folder;
@@ -106,7 +106,7 @@ static rap_model *load_onnx(const char *path, rap_error *error)
     rap_model *model = NULL;
     if (data && (realpath(path, folder.text) || rap_fail_errno(error, path))) {
         strrchr(folder.text, '/')[1] = '\0';
-        if (!(model = rap_onnx_parse(path, data, size, folder.text, error)))
+        if (!(model = rap_onnx_parse(name, data, size, folder.text, error)))
             rap_error_prefix(error, "%s", path);
     }
     rap_pool_free(&pool);
@@ -123,15 +123,40 @@ static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_mon
     if (!rap_catalogue_folder(entry, &folder, error))
         return NULL;
     if (!rap_is_folder(folder.text)) {
-        rap_error_set(error, RAP_INPUT,
-                      "%s is not on the hub; get its authors' file and run tools/convert %s",
-                      entry->name, entry->file);
+        rap_error_set(error, RAP_INPUT, "%s is not on the hub in a form that rap reads; %srun tools/convert %s",
+                      entry->name, strchr(entry->file, '/') ? "" : "get its authors' file and ", entry->file);
         return NULL;
     }
-    rap_model *model = load(entry->name, folder.text, false, monitor, error);
-    if (model)
-        model->source = entry->file;
+    rap_path onnx;
+    if (!rap_path_format(&onnx, error, "%s/model.onnx", folder.text))
+        return NULL;
+    rap_model *model = rap_exists(onnx.text) ? load_onnx(entry->name, onnx.text, error)
+                                             : load(entry->name, folder.text, false, monitor, error);
+    if (model && !(model->source = rap_pool_printf(&model->weights.pool, error, "%s", entry->file))) {
+        rap_model_free(model);
+        return NULL;
+    }
     return model;
+}
+
+static rap_model *load_entry(const rap_catalogue_entry *entry, const rap_monitor *monitor,
+                             rap_error *error)
+{
+    rap_model *model = entry->repository ? load(entry->name, entry->repository, true, monitor, error)
+                                         : load_converted(entry, monitor, error);
+    if (model)
+        model->resizes = entry->resizes;
+    return model;
+}
+
+/* ttp_SURROGATE_CLASS is one of TTP's published generators. */
+static rap_model *load_generator(const char *name, const rap_monitor *monitor, rap_error *error)
+{
+    rap_path file;
+    const char *surrogate = name + strlen("ttp_"), *target = strrchr(name, '_');
+    return rap_path_format(&file, error, "netG_%.*s_IN_19%s.pth", (int)(target - surrogate), surrogate, target)
+               ? load_converted(&(rap_catalogue_entry){name, .file = file.text}, monitor, error)
+               : NULL;
 }
 
 rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_error *error)
@@ -139,14 +164,15 @@ rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_erro
     rap_suggestion suggestion = {.word = name};
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         if (strcasecmp(entry->name, name) == 0)
-            return entry->repository ? load(entry->name, entry->repository, true, monitor, error)
-                                     : load_converted(entry, monitor, error);
+            return load_entry(entry, monitor, error);
         rap_suggest(&suggestion, entry->name);
     }
     if (rap_is_folder(name))
         return load(name, name, false, monitor, error);
     if (rap_has_extension(name, ".onnx"))
-        return load_onnx(name, error);
+        return load_onnx(name, name, error);
+    if (strncmp(name, "ttp_", 4) == 0 && strchr(name + 4, '_') && !strchr(name, '/'))
+        return load_generator(name, monitor, error);
     if (rap_exists(name))
         rap_error_set(
             error, RAP_INPUT,

@@ -1,4 +1,5 @@
 #include "models/onnx/import.h"
+#include "models/layers.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -84,12 +85,15 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
                               .graph = graph,
                               .opset = net->opset,
                               .model_pool = &b->model->weights.pool};
-    for (size_t i = 0; i < net->graph->n_node && rap_graph_ok(graph); i++)
-        if (!import_node(net, i, values, common)) {
-            const Onnx__Node *node = net->graph->node[i];
-            rap_error_prefix(&graph->error, "node '%s' (%s)",
-                             node->name ? node->name : node->output[0], node->op_type);
-        }
+    for (size_t i = 0; i < net->graph->n_node && rap_graph_ok(graph); i++) {
+        const Onnx__Node *node = net->graph->node[i];
+        const char *name = node->name ? node->name : node->output[0];
+        const rap_node *before = graph->program->last;
+        if (!import_node(net, i, values, common))
+            rap_error_prefix(&graph->error, "node '%s' (%s)", name, node->op_type);
+        else if (before->next)
+            rap_name_layer(b, name, before->next->in[0], graph->program->last->out[0]);
+    }
     onnx_value *logits = &values[find_symbol(net, net->output) - net->symbols];
     if (!logits->tensor || logits->shape.rank < 2 ||
         onnx_count(&logits->shape) != logits->shape.dims[1])

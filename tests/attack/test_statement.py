@@ -1,6 +1,5 @@
 """The loop against an independent statement of it, given the same draws."""
 
-import copy
 from collections import defaultdict
 
 import numpy as np
@@ -8,46 +7,13 @@ import pytest
 
 import toys
 from draws import philox
-from librap import Attack, Images
-from statement import Statement, stages_of, to_levels, to_tensor
+from librap import Images
+from statement import stages_of, to_levels, to_tensor
+from trajectories import agreement, engine, settings_for, state
 from zoo import Twin, photographs, twin, wrap
 
 BASES = ("i", "mi", "ti", "di", "si", "admix", "mtdi", "mtdsi", "mtdai")
 PAPER = [base + search for base in BASES for search in ("", "+rap", "+rap-ls")]
-
-
-def settings_for(method, **more):
-    settings = {"seed": 11} if "fgsm" in method else {"seed": 11, "iterations": 3}
-    if "rap" in method:
-        settings |= {"rap.steps": 2, "rap.start": int("rap-ls" in method)}
-    return settings | more
-
-
-def engine(pairs, data, method, targeted, settings, observer=None):
-    chosen = {"method": method, "targeted": targeted, "device": "cpu", "precision": "fp32"}
-    return Attack([pair.rap for pair in pairs], data, chosen | settings).run(data, observer)
-
-
-def state(pairs, data, index, stages, targeted, settings):
-    return Statement(
-        [copy.deepcopy(pair.torch).double() for pair in pairs],
-        data,
-        index,
-        stages,
-        targeted,
-        settings,
-    )
-
-
-def agreement(method, targeted, settings, pairs=None, data=None, stages=None):
-    """The share of bytes on which whole trajectories end alike."""
-    pairs, data = pairs or [toys.toy()], data or toys.images(5)
-    ours = engine(pairs, data, method, targeted, settings)
-    theirs = [
-        state(pairs, data, i, stages or stages_of(method), targeted, settings).run() for i in (0, 3)
-    ]
-    assert (ours != data.pixels).mean() > 0.5
-    return (ours[[0, 3]] == theirs).mean()
 
 
 def test_philox_gives_the_published_answers():
@@ -145,7 +111,10 @@ def check_each_step(pairs, data, method, targeted, settings, share, distance):
             for step in range(1, len(trail)):
                 assert_same(trail[step], s.inner_step(to_tensor(trail[step - 1]), centre))
             points.append(to_tensor(trail[-1]))
-        ours, theirs = to_tensor(seen["gradient", k][0, 0]), s.mean_gradient(points, k)
+        s.k = k
+        s.count.clear()
+        ours = to_tensor(seen["gradient", k][0, 0])
+        theirs = sum(gradient for point in points for gradient in s.copies_of(point))
         assert (ours / ours.norm() - theirs / theirs.norm()).norm() < distance
         assert (
             np.abs(seen["iterate", k][0, 0] - to_levels(s.update(iterate, ours))) < 1e-3

@@ -18,6 +18,21 @@ class Stream(IntEnum):
     PLACEMENT = 4
     TARGET = 5
     DEFENCE = 7
+    SAMPLE = 9
+    PICK = 10
+    SPECTRUM_NOISE = 11
+    SPECTRUM_GAIN = 12
+    STRIPS = 13
+    BEND = 14
+    BLOCKS = 15
+    BLOCK_NOISE = 16
+    CHAIN = 17
+    LINK = 18
+    CELL = 19
+    GHOST = 20
+    MIXUP = 21
+    PROBE = 22
+    PATCHES = 23
 
 
 def philox(

@@ -23,8 +23,8 @@ static bool configure(rap_settings *settings, rap_config *config, rap_error *err
         !rap_config_resolve(settings, config, error))
         return false;
     const bool late_start =
-        rap_config_stage(config, RAP_STAGE_OFFSET) && !rap_config_inner_steps(config, 0);
-    if (config->iterations > 1 && !(set_default(settings, "iterations", "8", error) &&
+        rap_config_has_stage(config, RAP_STAGE_OFFSET) && !rap_config_inner_steps(config, 0);
+    if (config->iterations > 20 && !(set_default(settings, "iterations", "8", error) &&
                                     rap_config_resolve(settings, config, error)))
         return false;
     if (!late_start)
@@ -65,13 +65,14 @@ static void print_result(const cli_arguments *arguments, const rap_attack *attac
                          double start, double seconds)
 {
     const rap_engine *engine = &attack->loop.engine;
+    const double *timed = engine->backend->seconds, all = timed[0] + timed[1];
     const double gradients = (double)images * (double)rap_attack_gradients(attack);
     printf(
         arguments->json
             ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"%s\", \"images\": %zu, "
               "\"micro_batch\": %d, \"gradients\": %.0f, \"seconds\": %.4f, "
               "\"gradients_per_second\": %.2f, "
-              "\"start_seconds\": %.3f, \"peak_host_mb\": %.0f, \"tensors_mb\": %.0f}\n"
+              "\"start_seconds\": %.3f, \"peak_host_mb\": %.0f, \"tensors_mb\": %.0f"
             : "%s; %s; %s\n%zu images in micro-batches of %d: %.0f gradients in %.2f s\n%.1f "
               "gradients/s\n"
               "%.2f s to start, %.0f MB of host memory at the peak, %.0f MB of tensors on the "
@@ -79,6 +80,12 @@ static void print_result(const cli_arguments *arguments, const rap_attack *attac
         engine->backend->device, engine->backend->libraries, rap_precision_names[engine->precision],
         images, engine->batch, gradients, seconds, gradients / seconds, start, peak_megabytes(),
         (double)engine->lane_bytes * engine->lanes / 1e6);
+    if (all > 0.0)
+        printf(arguments->json ? ", \"percent_outside_network\": %.1f"
+                               : "%.1f%% of the steps' time is outside the network's own passes\n",
+               100.0 * timed[0] / all);
+    if (arguments->json)
+        puts("}");
 }
 
 /* One short attack first, so that page faults and graph capture are not timed. */
@@ -86,7 +93,8 @@ static bool warm_up(rap_attack *attack, rap_images images, uint8_t *adversarial,
 {
     rap_config *config = &attack->loop.config;
     const long iterations = config->iterations;
-    config->iterations = (long)rap_min(iterations, 2);
+    const rap_schedule *s = &config->schedule;
+    config->iterations = (long)rap_min(iterations, s->samples * s->copies > 1 ? 1 : 2);
     images.count = rap_min(images.count, rap_engine_capacity(&attack->loop.engine));
     const bool ok = rap_attack_run(attack, &images, adversarial, NULL, error);
     config->iterations = iterations;
@@ -103,6 +111,8 @@ static bool measure(const cli_arguments *arguments, rap_attack *attack, double s
     uint8_t *adversarial = rap_pool_alloc(pool, count, config->size * config->size * 3, error);
     if (!adversarial || !make_images(pool, count, (int)config->size, &images, error) ||
         !warm_up(attack, images, adversarial, error))
+        return false;
+    if (!(attack->loop.engine.backend->seconds = rap_pool_alloc(pool, 2, sizeof(double), error)))
         return false;
     const double began = rap_seconds();
     if (!rap_attack_run(attack, &images, adversarial, arguments->monitor, error))
@@ -171,7 +181,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
 const cli_command cli_bench = {
     .name = "bench",
     .operands = "[options]",
-    .summary = "Time an attack; by default 8 iterations on random:resnet50 at 299 pixels",
+    .summary = "Time an attack; by default a few iterations on random:resnet50 at 299 pixels",
     .options = RAP_FOR_BENCH | CLI_SET | CLI_JSON | CLI_SCORING,
     .run = run,
 };

@@ -7,7 +7,7 @@ static bool print_cost(const char *name, rap_error *error)
     const bool ok = settings && rap_settings_set(settings, "method", name, error) &&
                     rap_config_resolve(settings, &config, error);
     if (ok)
-        printf("gradients per image: %lld\n",
+        printf("runs %s; gradients per image: %lld\n", config.method_name,
                (long long)rap_config_gradients(&config, config.iterations));
     rap_settings_free(settings);
     return ok;
@@ -22,6 +22,8 @@ static bool run(const cli_arguments *arguments, rap_error *error)
         printf("\n%s: %s\n  %s; ", method->name, method->summary, method->paper);
         if (!print_cost(method->name, error))
             return false;
+        if (method->variants)
+            printf("  %s\n", method->variants);
         char family[32];
         snprintf(family, sizeof family, "%s.", rap_method_family(method));
         for (const rap_option *option = method->options; option && option->name; option++)
@@ -29,7 +31,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     }
     putchar('\n');
     for (const rap_method_alias *alias = rap_method_aliases; alias->name; alias++) {
-        printf("%s: %s; ", alias->name, alias->expansion);
+        printf("%s: ", alias->name);
         if (!print_cost(alias->name, error))
             return false;
     }

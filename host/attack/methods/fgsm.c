@@ -17,6 +17,5 @@ const rap_method rap_method_fgsm = {
     .name = "fgsm",
     .summary = "one sign step of size eps",
     .paper = "Goodfellow et al., ICLR 2015",
-    .stage = RAP_STAGE_SCHEDULE,
     .resolve = fgsm_resolve,
 };

@@ -4,5 +4,4 @@ const rap_method rap_method_i = {
     .name = "i",
     .summary = "repeated sign steps: the loop with no other stage",
     .paper = "Kurakin et al., ICLR Workshop 2017",
-    .stage = RAP_STAGE_SCHEDULE,
 };

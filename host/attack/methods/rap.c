@@ -1,6 +1,6 @@
 /* Takes the gradient at the worst point nearby, found afresh in every iteration, so that the attack
  * settles where the loss is flat. The loop runs the inner passes, always on the cross-entropy. */
-#include "host/attack/settings.h"
+#include "host/attack/site.h"
 
 enum { INIT_RANDOM, INIT_ZERO };
 
@@ -8,6 +8,7 @@ typedef struct {
     double eps, step;
     long steps, start;
     int init;
+    rap_tensor *centre;
 } search_config;
 
 static const char *const inits[] = {"random", "zero", NULL};
@@ -34,13 +35,15 @@ static bool search_resolve(void *config, rap_config *run, rap_error *error)
     search_config *search = config;
     if (!rap_settings_get(run->settings, "rap.step") && search->steps > 0)
         search->step = search->eps / (double)search->steps;
+    run->schedule.inner_steps = search->steps;
+    run->schedule.late_start = search->start;
     return true;
 }
 
-static rap_tensor *search_emit(rap_site *site, const void *config, rap_tensor *image)
+static rap_tensor *search_emit(rap_site *site, void *config, rap_tensor *image)
 {
-    const search_config *search = config;
-    site->centre = rap_keep(image);
+    search_config *search = config;
+    search->centre = rap_keep(image);
     rap_node *jitter = rap_launch(site->graph, RAP_STEP_JITTER, site->subjects,
                                   rap_keep(rap_scratch_like(site->graph, image)));
     jitter->in[1] = image;
@@ -49,26 +52,19 @@ static rap_tensor *search_emit(rap_site *site, const void *config, rap_tensor *i
     return jitter->out[0];
 }
 
-static long search_inner_steps(const void *config, long iteration)
-{
-    const search_config *search = config;
-    return iteration >= search->start ? search->steps : 0;
-}
-
-static void search_emit_inner(rap_site *site, const void *config, rap_tensor *point,
+static void search_emit_inner(rap_site *site, void *config, rap_tensor *point,
                               rap_tensor *gradient)
 {
     const search_config *search = config;
-    rap_node *step = rap_launch(site->graph, RAP_STEP_SIGN_STEP, gradient, point);
-    step->in[1] = site->centre;
-    step->params.step.size = -rap_levels(search->step);
-    step->params.step.radius = rap_levels(search->eps);
+    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre, rap_levels(search->eps));
 }
 
 #define SEARCH_HOOKS                                                                               \
-    .paper = "Qin et al., NeurIPS 2022", .stage = RAP_STAGE_OFFSET, .family = "rap",               \
-    .resolve = search_resolve, .emit = search_emit, .inner_steps = search_inner_steps,             \
-    .emit_inner = search_emit_inner
+    .paper = "Qin et al., NeurIPS 2022", \
+    .variants = "The paper starts the search from no offset and uses the outer loss in it; the authors' code does neither.", \
+    .family = "rap", .defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"), \
+    .library_defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"), \
+    .resolve = search_resolve, .emit[RAP_STAGE_OFFSET] = search_emit, .search = search_emit_inner
 
 const rap_method rap_method_rap = {
     .name = "rap",

@@ -1,4 +1,4 @@
-#include "host/attack/method.h"
+#include "host/attack/site.h"
 
 typedef struct {
     long scales;
@@ -10,12 +10,14 @@ static const rap_option si_options[] = {
     {0},
 };
 
-static long si_copies(const void *config)
+static bool si_resolve(void *config, rap_config *run, rap_error *error)
 {
-    return ((const si_config *)config)->scales;
+    (void)error;
+    run->schedule.scales = ((const si_config *)config)->scales;
+    return true;
 }
 
-static rap_tensor *si_emit(rap_site *site, const void *config, rap_tensor *image)
+static rap_tensor *si_emit(rap_site *site, void *config, rap_tensor *image)
 {
     (void)config;
     return rap_halve(site->graph, image);
@@ -25,8 +27,7 @@ const rap_method rap_method_si = {
     .name = "si",
     .summary = "scale invariance: averages over dimmed copies",
     .paper = "Lin et al., ICLR 2020",
-    .stage = RAP_STAGE_SCALE,
     .options = si_options,
-    .copies = si_copies,
-    .emit = si_emit,
+    .resolve = si_resolve,
+    .emit[RAP_STAGE_SCALE] = si_emit,
 };

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "host/attack/method.h"
+#include "host/attack/site.h"
 
 typedef struct {
     long size;
@@ -18,7 +18,7 @@ static double tap(int i, int size)
     return exp(-deviations * deviations / 2.0);
 }
 
-static rap_tensor *ti_emit(rap_site *site, const void *config, rap_tensor *gradient)
+static rap_tensor *ti_emit(rap_site *site, void *config, rap_tensor *gradient)
 {
     const int size = (int)((const ti_config *)config)->size;
     rap_node *blur =
@@ -36,7 +36,7 @@ const rap_method rap_method_ti = {
     .name = "ti",
     .summary = "translation invariance: blurs the gradient",
     .paper = "Dong et al., CVPR 2019",
-    .stage = RAP_STAGE_FILTER,
+    .variants = "The RAP code has the size 5, the VT and Admix authors 7, and TransferAttack 15.",
     .options = ti_options,
-    .emit = ti_emit,
+    .emit[RAP_STAGE_FILTER] = ti_emit,
 };

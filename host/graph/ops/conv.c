@@ -2,6 +2,8 @@
 #include "host/graph/passes.h"
 #include "kernels/kernel.h"
 
+static const rap_op forward = {.kind = RAP_STEP_CONV}, strided = {.kind = RAP_STEP_CONV_BACKWARD};
+
 rap_window rap_square_window(int size, int stride, int padding)
 {
     return (rap_window){size, size, stride, padding, padding, padding, padding};
@@ -39,8 +41,6 @@ static rap_tensor *spread_out(rap_graph *graph, rap_tensor *x, int stride)
  */
 static void conv_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
-    static const rap_op forward = {.kind = RAP_STEP_CONV},
-                        strided = {.kind = RAP_STEP_CONV_BACKWARD};
     rap_tensor *x = node->in[RAP_IN_X];
     rap_window w = node->params.window;
     const bool reverse = (w.stride == 1 || node->filter.inputs == 1) && w.top < w.height &&
@@ -84,5 +84,15 @@ rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, int groups, r
         rap_emit(graph, &op, x, rap_window_output(graph, x, &window, x->type, outputs));
     node->params.window = window;
     node->filter = filter;
+    return node->out[0];
+}
+
+rap_tensor *rap_double_conv(rap_graph *graph, rap_tensor *x, int outputs, const float *weights)
+{
+    rap_node *node =
+        rap_emit(graph, &strided, x, rap_scratch(graph, x->type, 2 * x->h, 2 * x->w, outputs));
+    node->params.window = rap_square_window(3, 2, 1);
+    node->filter = (rap_filter){weights, .outputs = x->c, .inputs = outputs, .height = 3, .width = 3,
+                                .groups = 1};
     return node->out[0];
 }

@@ -10,8 +10,10 @@ static void merge_chain(rap_graph *graph, rap_node *node)
         return;
     const rap_params *earlier = &producer->params;
     node->params.parts |= earlier->parts;
-    if (earlier->parts & RAP_PART_MIX)
+    if (earlier->parts & RAP_PART_MIX) {
         node->params.present.mix = earlier->present.mix;
+        node->params.present.clips = earlier->present.clips;
+    }
     if (earlier->parts & RAP_PART_PLACE) {
         node->params.present.canvas_height = earlier->present.canvas_height;
         node->params.present.canvas_width = earlier->present.canvas_width;
@@ -38,13 +40,14 @@ static rap_node *emit_part(rap_graph *graph, unsigned part, rap_tensor *x, rap_t
     return node;
 }
 
-rap_tensor *rap_mix(rap_graph *graph, rap_tensor *x, float weight, rap_tensor *pool,
+rap_tensor *rap_mix(rap_graph *graph, rap_tensor *x, float weight, bool clip, rap_tensor *pool,
                     rap_tensor *partner)
 {
     rap_node *node = emit_part(graph, RAP_PART_MIX, x, rap_scratch_like(graph, x));
     node->in[RAP_IN_POOL] = pool;
     node->in[RAP_IN_PARTNER] = partner;
     node->params.present.mix = weight;
+    node->params.present.clips = clip;
     return node->out[0];
 }
 

@@ -67,3 +67,24 @@ rap_tensor *rap_swap_axes(rap_graph *graph, rap_tensor *x)
         terms[p] = (rap_term){p % x->w * x->h + p / x->w, p, 1.0F};
     return rap_combine(graph, x, x->w, x->h, terms, pixels);
 }
+
+static int reflected(int index, int size)
+{
+    return index < 0 ? -index : (index < size ? index : 2 * (size - 1) - index);
+}
+
+rap_tensor *rap_crop(rap_graph *graph, rap_tensor *x, int top, int left, int h, int w)
+{
+    rap_term *terms = rap_graph_alloc(graph, (size_t)h * w, sizeof *terms);
+    for (int p = 0; terms && p < h * w; p++)
+        terms[p] = (rap_term){
+            p, reflected(top + p / w, x->h) * x->w + reflected(left + p % w, x->w), 1.0F};
+    return rap_combine(graph, x, h, w, terms, (size_t)h * w);
+}
+
+rap_tensor *rap_reflect(rap_graph *graph, rap_tensor *x, int padding)
+{
+    if (padding >= x->h || padding >= x->w)
+        rap_graph_fail(graph, "the image is too small for this network; raise --size");
+    return rap_crop(graph, x, -padding, -padding, x->h + 2 * padding, x->w + 2 * padding);
+}

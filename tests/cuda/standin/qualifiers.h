@@ -29,6 +29,11 @@ T __shfl_sync(unsigned /* members */, T value, unsigned lane, unsigned width = 3
     return __builtin_bit_cast(T, standin_shuffle(__builtin_bit_cast(uint32_t, value), from));
 }
 
+inline void atomicAdd(unsigned long long *sum, unsigned long long value)
+{
+    __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
+}
+
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned order)
 {
     unsigned word = 0;
