@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "kernels/random.h"
-#include "kernels/update.h"
+#include "kernels/sum.h"
 
 enum {
     PATTERNS = 2,             /* the batch repeats this many different images */
@@ -122,8 +122,8 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
 static bool read_sums(rap_trial *t, rap_view tensor, float *sums, rap_error *error)
 {
     const rap_args args = {
-        .in = {tensor}, .out = {{t->sums, tensor.n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}}};
-    return rap_cuda_kernel(t->cuda, RAP_STEP_ABS_SUM, &args, error) &&
+        .in = {tensor}, .out = {{t->sums, tensor.n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}}, .params.sum = RAP_SUM_ABSOLUTE};
+    return rap_cuda_kernel(t->cuda, RAP_STEP_SUM, &args, error) &&
            t->cuda->base.ops->read(&t->cuda->base, sums, t->sums,
                                    (size_t)tensor.n * t->sum_count * sizeof *sums, error);
 }

@@ -1,4 +1,3 @@
-# It needs the methods ila, linbp and sgm, which rap does not have yet.
 title: LinBP and ILA
 data: nips2017
 reference: rap-paper.csv

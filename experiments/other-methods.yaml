@@ -1,4 +1,3 @@
-# It needs the methods vt, emi and ghost, which rap does not have yet.
 title: VT, EMI and Ghost networks
 data: nips2017
 surrogate: resnet50

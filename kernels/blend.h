@@ -43,43 +43,46 @@ RAP_KERNEL float rap_blend_number(const rap_args *a, const rap_view *view, int n
 RAP_KERNEL rap_view rap_blend_slice(const rap_args *a, const rap_view *view, int n)
 {
     const int elements = rap_blend_elements(a);
-    return rap_flat(view, n, rap_elements(view) > elements ? a->cursor->sample : 0, elements);
+    return view->data
+               ? rap_flat(view, n, rap_elements(view) > elements ? a->cursor->sample : 0, elements)
+               : *view;
 }
 
-RAP_KERNEL void rap_blend_in(const rap_args *a, const rap_view *view, int n, int span, float factor,
-                             float *sum)
+RAP_KERNEL void rap_blend_in(const rap_view *slice, int span, float factor, float *sum)
 {
-    if (!view->data)
+    if (!slice->data)
         return;
-    const rap_view slice = rap_blend_slice(a, view, n);
     float values[RAP_SPAN];
-    rap_load(values, &slice, 0, span);
+    rap_load(values, slice, 0, span);
     RAP_EACH (k)
         sum[k] += factor * values[k];
 }
 
 RAP_KERNEL void rap_blend(const rap_args *a, int n, int y, int x, int i)
 {
-    (void)x;
+    (void)x, (void)i;
     const rap_blend_params *p = &a->params.blend;
-    const int span = y * RAP_FLAT_ROW + i;
-    if (span * RAP_SPAN >= rap_blend_elements(a) || rap_skips(&a->in[RAP_BLEND_WHEN], n))
+    if (rap_skips(&a->in[RAP_BLEND_WHEN], n))
         return;
     const float below = rap_blend_number(a, &a->in[RAP_BLEND_BELOW], n) + p->tiny;
     const float factor = (p->factor + p->slope * (float)a->cursor->sample) *
                          rap_blend_number(a, &a->in[RAP_BLEND_ABOVE], n) /
                          (below == 0.0F ? 1.0F : below);
-    float sum[RAP_SPAN];
-    RAP_EACH (k)
-        sum[k] = p->constant;
-    rap_blend_in(a, &a->in[RAP_BLEND_X], n, span, p->keep, sum);
-    rap_blend_in(a, &a->in[RAP_BLEND_Y], n, span, factor, sum);
-    if (a->in[RAP_BLEND_CENTRE].data) {
-        float centre[RAP_SPAN] = {0.0F};
-        rap_blend_in(a, &a->in[RAP_BLEND_CENTRE], n, span, 1.0F, centre);
+    const rap_view first = rap_blend_slice(a, &a->in[RAP_BLEND_X], n),
+                   second = rap_blend_slice(a, &a->in[RAP_BLEND_Y], n),
+                   centres = rap_blend_slice(a, &a->in[RAP_BLEND_CENTRE], n),
+                   output = rap_blend_slice(a, &a->out[0], n);
+    RAP_EACH_SPAN (span, y, output.c) {
+        float sum[RAP_SPAN], centre[RAP_SPAN];
         RAP_EACH (k)
-            sum[k] = rap_project_level(sum[k], centre[k], p->radius);
+            sum[k] = p->constant;
+        rap_blend_in(&first, span, p->keep, sum);
+        rap_blend_in(&second, span, factor, sum);
+        if (centres.data) {
+            rap_load(centre, &centres, 0, span);
+            RAP_EACH (k)
+                sum[k] = rap_project_level(sum[k], centre[k], p->radius);
+        }
+        rap_store(sum, &output, 0, span);
     }
-    const rap_view output = rap_blend_slice(a, &a->out[0], n);
-    rap_store(sum, &output, 0, span);
 }

@@ -50,14 +50,11 @@ RAP_KERNEL void rap_noise_span(rap_distribution distribution, const rap_noise_pa
  */
 RAP_KERNEL void rap_noise(const rap_args *a, int n, int y, int x, int i)
 {
-    (void)x;
-    const int span = y * RAP_FLAT_ROW + i, elements = rap_elements(&a->out[0]);
-    if (span * RAP_SPAN >= elements)
-        return;
+    (void)x, (void)i;
+    const int elements = rap_elements(&a->out[0]);
     rap_noise_params p = a->params.noise;
     rap_dice dice = rap_dice_for(a, n, p.stream);
     dice.copy = p.each_pass ? a->cursor->pass : a->cursor->copy;
-    dice.next = span * (RAP_SPAN / 4);
     if (p.pool) {
         const int pick = rap_permute(rap_draw(dice.key, RAP_STREAM_PICK, dice.iteration, 0, 0),
                                      rap_square_side(p.pool), p.pool, (a->cursor->sample - 1) % p.pool);
@@ -67,7 +64,9 @@ RAP_KERNEL void rap_noise(const rap_args *a, int n, int y, int x, int i)
         dice.iteration = 0;
         dice.copy = pick;
     }
+    RAP_EACH_SPAN (span, y, elements) {
     float values[RAP_SPAN], other[RAP_SPAN];
+    dice.next = span * (RAP_SPAN / 4);
     if (p.distribution == RAP_NORMAL)
         rap_noise_span(RAP_NORMAL, &p, dice, values);
     else if (p.distribution == RAP_UNIFORM)
@@ -82,4 +81,5 @@ RAP_KERNEL void rap_noise(const rap_args *a, int n, int y, int x, int i)
     }
     const rap_view output = rap_flat(&a->out[0], n, 0, elements);
     rap_store(values, &output, 0, span);
+}
 }

@@ -174,13 +174,21 @@ RAP_KERNEL void rap_store(const float *values, const rap_view *view, size_t pixe
         rap_store_as(RAP_F32, values, view, pixel, i);
 }
 
-/* Items are the spans of a dense image as if it were one pixel, RAP_FLAT_ROW of them to a row. */
-enum { RAP_FLAT_ROW = 32 };
+/* Items are runs of spans of a dense image, as if it were one pixel. */
+#ifdef RAP_GPU
+enum { RAP_FLAT_RUN = 1 };
+#else
+enum { RAP_FLAT_RUN = 32 };
+#endif
 
 RAP_INLINE rap_extent rap_flat_extent(int images, int elements)
 {
-    return rap_extent_of(images, rap_ceil_div(elements, RAP_SPAN * RAP_FLAT_ROW), 1, RAP_FLAT_ROW);
+    return rap_extent_of(images, rap_ceil_div(elements, RAP_SPAN * RAP_FLAT_RUN), 1, 1);
 }
+
+#define RAP_EACH_SPAN(span, item, elements)                                                        \
+    for (int span = (item) * RAP_FLAT_RUN;                                                         \
+         span < ((item) + 1) * RAP_FLAT_RUN && span * RAP_SPAN < (elements); span++)
 
 /* `elements` of a dense tensor, from `slice` times that many into image `n`, as one pixel. */
 RAP_KERNEL rap_view rap_flat(const rap_view *view, int n, int slice, int elements)

@@ -34,6 +34,8 @@ void rap_features_probe(rap_site *site, rap_features *features, const char *key,
     rap_site_networks(site, image, true);
     if (!rap_features_find(site, features, layers))
         return;
+    for (size_t m = 0; also && m < count; m++)
+        site->networks[m].logits->pinned = true;
     rap_site_loss(site, features->score == SCORE_LOGIT ? RAP_LOGIT : RAP_PROBABILITY, layers, count);
     for (size_t m = 0; m < count; m++) {
         sums[m] = rap_site_sum(site, layers[m]);

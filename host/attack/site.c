@@ -105,7 +105,7 @@ rap_node *rap_site_add(rap_site *site, rap_gradient_sum sum, rap_gradient_sum pa
     rap_node *weigh = rap_launch(site->graph, RAP_STEP_WEIGH, part.weights, sum.weights);
     weigh->params.weigh.factor = factor;
     weigh->params.weigh.restarts = restarts;
-    rap_node *node = rap_launch_dense(site->graph, RAP_STEP_ACCUMULATE,
+    rap_node *node = rap_launch_flat(site->graph, RAP_STEP_ACCUMULATE,
                                       rap_convert(site->graph, part.values, RAP_F32), sum.values);
     node->in[1] = sum.weights;
     node->in[2] = node->in[0];
@@ -115,7 +115,7 @@ rap_node *rap_site_add(rap_site *site, rap_gradient_sum sum, rap_gradient_sum pa
 rap_tensor *rap_site_noise(rap_site *site, rap_tensor *x, bool alone, rap_noise_params params)
 {
     rap_node *node =
-        rap_launch_dense(site->graph, RAP_STEP_NOISE, site->subjects, rap_scratch_like(site->graph, x));
+        rap_launch_flat(site->graph, RAP_STEP_NOISE, site->subjects, rap_scratch_like(site->graph, x));
     node->in[1] = alone ? NULL : x;
     node->params.noise = params;
     return node->out[0];

@@ -118,6 +118,10 @@ rap_tensor *rap_resize(rap_graph *graph, rap_tensor *x, int h, int w);
 
 rap_tensor *rap_max_pool_layer(rap_graph *graph, rap_tensor *x, rap_window window);
 
+/* kernels/soft_pool.h: a gradient at x, from that at its max pool y. */
+rap_tensor *rap_soft_unpool(rap_graph *graph, rap_tensor *x, rap_tensor *y, rap_window window,
+                            float temperature, rap_tensor *gradient);
+
 /* One fp32 pixel, so that the head of a network is fp32 at any precision. */
 rap_tensor *rap_global_pool(rap_graph *graph, rap_tensor *x);
 
@@ -144,7 +148,7 @@ const rap_op *rap_plain_op(rap_step_kind kind);
 rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, rap_tensor *output);
 
 /* The same, for a kernel that takes no channel slices. */
-rap_node *rap_launch_dense(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
+rap_node *rap_launch_flat(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
                            rap_tensor *output);
 
 /* One sum for each image or, with `each_channel`, for each of its channels. Where `when` is given

@@ -1,9 +1,7 @@
-#include "host/selftest/cases.h"
+#include "host/selftest/building.h"
 
 #include <math.h>
 
-#include "host/graph/ops.h"
-#include "host/graph/passes.h"
 #include "kernels/random.h"
 
 float *rap_case_numbers(rap_graph *graph, size_t count, float radius)
@@ -16,36 +14,6 @@ float *rap_case_numbers(rap_graph *graph, size_t count, float radius)
             (2.0F * rap_uniform(rap_draw(key, RAP_STREAM_SYNTHETIC, 0, 0, (uint32_t)i).word[0]) -
              1.0F);
     return values;
-}
-
-static rap_tensor *state(rap_graph *graph, rap_type type, int h, int w, int c)
-{
-    return rap_keep(rap_scratch(graph, type, h, w, c));
-}
-
-static rap_tensor *state_like(rap_graph *graph, const rap_tensor *model)
-{
-    return rap_keep(rap_scratch_like(graph, model));
-}
-
-static rap_tensor *activation(rap_graph *graph, const rap_case *self)
-{
-    return state(graph, graph->precision, self->h, self->w, self->c);
-}
-
-static rap_tensor *image(rap_graph *graph, const rap_case *self)
-{
-    return state(graph, RAP_F32, self->h, self->w, 3);
-}
-
-static rap_tensor *subjects(rap_graph *graph)
-{
-    return state(graph, RAP_I32, 1, 1, 4);
-}
-
-static void differentiate(rap_graph *graph, rap_tensor *y, rap_tensor *x)
-{
-    rap_keep(rap_gradient(graph, rap_keep(y), state_like(graph, y), x));
 }
 
 static rap_tensor *convolve(rap_graph *graph, const rap_case *self, rap_tensor *x)
@@ -238,57 +206,7 @@ static void stem_case(rap_graph *graph, const rap_case *self)
     differentiate(graph, convolve(graph, self, rap_normalise(graph, y, mean, std)), x);
 }
 
-static void loss_case(rap_graph *graph, const rap_case *self)
-{
-    rap_tensor *logits = rap_multiply(graph, state(graph, RAP_F32, 1, 1, RAP_CASE_CLASSES), 8.0F);
-    rap_tensor *who = subjects(graph), *weights = state(graph, RAP_F32, 3, 1, 1);
-    static const float shares[] = {0.3F, 0.0F, 0.7F};
-    for (int kind = 0; kind < 6; kind++) {
-        rap_tensor *all = kind < 4 ? logits : rap_concat(graph, rap_concat(graph, logits, logits), rap_multiply(graph, logits, 0.5F));
-        rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, all, state_like(graph, all));
-        loss->in[1] = who;
-        loss->in[2] = kind < 4 ? NULL : rap_constant(graph, RAP_F32, 1, 1, 1, 3, shares);
-        loss->out[1] = state(graph, RAP_F32, 1, 1, 1);
-        loss->params = (rap_params){.loss = {(rap_objective)(kind % 3), kind & 1}};
-        rap_launch(graph, RAP_STEP_WEIGH, loss->out[1], weights)->params = (rap_params){.weigh = {0.5F, kind == 0}};
-    }
-    rap_node *sum = rap_launch(graph, RAP_STEP_ACCUMULATE, image(graph, self), image(graph, self));
-    sum->in[1] = weights;
-    sum->in[2] = sum->in[0];
-}
-
-static void blur_case(rap_graph *graph, const rap_case *self)
-{
-    rap_node *blur = rap_launch(graph, RAP_STEP_BLUR, image(graph, self), image(graph, self));
-    blur->params.blur.size = self->window.width;
-    for (int i = 0; i < self->window.width; i++)
-        blur->params.blur.taps[i] = (float)(1 + i % 7); /* lopsided, so that a mirrored one shows */
-}
-
-static void update_case(rap_graph *graph, const rap_case *self)
-{
-    rap_tensor *centre = image(graph, self);
-    rap_tensor *gradient = rap_add(graph, image(graph, self), rap_multiply(graph, centre, -1.0F));
-    rap_tensor *total = rap_keep(rap_total_abs(graph, gradient));
-    rap_node *jitter = rap_launch(graph, RAP_STEP_JITTER, subjects(graph), image(graph, self));
-    jitter->in[1] = centre;
-    jitter->params.jitter.radius = 16.0F;
-    rap_node *bytes = rap_launch(graph, RAP_STEP_QUANTISE, image(graph, self),
-                                 state(graph, RAP_U8, self->h, self->w, 3));
-    bytes->in[1] = centre;
-    bytes->params.step.radius = 100.0F;
-    for (int momentum = 0; momentum < 2; momentum++) {
-        rap_node *step = rap_launch(graph, RAP_STEP_SIGN_STEP, gradient, jitter->out[0]);
-        step->in[1] = centre;
-        step->in[2] = momentum ? total : NULL;
-        step->out[1] = momentum ? image(graph, self) : NULL;
-        step->params = (rap_params){.step = {.size = 5.0F, .radius = 16.0F, .decay = 0.01F}};
-    }
-}
-
-#define SQUARE(size, stride, padding) {size, size, stride, padding, padding, padding, padding}
-
-const rap_case rap_cases[] = {
+const rap_case rap_network_cases[] = {
     {"conv 1x1", conv_case, 9, 7, 64, 32, SQUARE(1, 1, 0), false, 0},
     {"conv 3x3", conv_case, 9, 7, 32, 48, SQUARE(3, 1, 1), false, 0},
     {"conv 1x1 stride 2", conv_case, 10, 7, 32, 64, SQUARE(1, 2, 0), false, 0},
@@ -318,9 +236,5 @@ const rap_case rap_cases[] = {
     {"head", head_case, 3, 4, 72, 10, SQUARE(1, 1, 0), false, 0},
     {"mix, scale, place, stem", stem_case, 17, 14, 3, 16, SQUARE(7, 2, 3), false, 0},
     {"the same, stride 1", stem_case, 8, 9, 3, 16, SQUARE(3, 1, 1), false, 0},
-    {"loss", loss_case, 4, 5, 3, 0, {0}, true, 0},
-    {"blur 5", blur_case, 19, 90, 3, 0, SQUARE(5, 1, 0), true, 0},
-    {"blur 31", blur_case, 9, 83, 3, 0, SQUARE(31, 1, 0), true, 0},
-    {"update", update_case, 75, 77, 3, 0, {0}, true, 0},
     {0},
 };

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "host/attack/proof.h"
+#include "host/attack/settings.h"
 #include "host/graph/device.h"
 #include "host/selftest/cases.h"
 #include "kernels/random.h"
@@ -51,7 +52,7 @@ static bool run_side(pair *p, int side, size_t first, size_t count, rap_error *e
         if (!data || !rap_engine_write(engine, t, count, data, error))
             return false;
     }
-    const rap_cursor cursor = {.iteration = 3, .mix = 1, .scale = 2, .copy = 7};
+    const rap_cursor cursor = {.iteration = 3, .sample = 1, .mix = 1, .scale = 2, .turn = 2, .copy = 7, .pass = 9};
     return rap_engine_run(engine, p->programs[side], count, cursor, error);
 }
 
@@ -83,7 +84,8 @@ static bool compare_run(pair *p, size_t first, size_t images, double *worst, rap
                         *want = read_image(p, 1, b, 0, count, error);
             if (!got || !want)
                 return false;
-            const double distance = rap_relative_error(got, want, count);
+            const double distance = rap_relative_error(got, want, count) +
+ (count == 2 ? rap_relative_error(got, got + 1, 1) : 0.0);
             *worst = isnan(distance) || distance > *worst ? distance : *worst;
         }
     }
@@ -120,17 +122,24 @@ static bool check_case(const char *device, const rap_case *c, rap_precision prec
 static bool toy_attack(const char *device, const char *method, const rap_images *clean,
                        uint8_t *adversarial, rap_error *error)
 {
-    const char *const values[][2] = {
-        {"device", device},  {"method", method}, {"precision", "fp32"}, {"targeted", "true"},
-        {"iterations", "4"}, {"rap.start", "1"}, {"rap.steps", "2"}};
+    /* Few copies show as much as many. */
+    static const char *const values[][2] = {
+        {"precision", "fp32"}, {"targeted", "true"}, {"iterations", "2"},  {"rap.start", "1"},
+        {"rap.steps", "2"}, {"admix.partners", "2"}, {"si.scales", "2"}, {"vt.samples", "1"},
+        {"emi.samples", "2"}, {"pgn.samples", "1"}, {"mef.samples", "2"}, {"ops.samples", "1"},
+        {"ssa.copies", "1"}, {"sia.copies", "1"}, {"bsr.copies", "1"}, {"decowa.copies", "1"},
+        {"ops.copies", "2"}, {"everywhere.cells", "1"}, {"cfm.chance", "0.5"}, {"cfm.group", "2"},
+        {"fia.probes", "2"}, {"rpa.probes", "2"}, {"naa.probes", "2"}, {"safer.probes", "2"},
+        {"bfa.probes", "2"}, {"ila.iterations", "1"}};
     rap_settings *settings = rap_settings_new(error);
     rap_model *model = rap_model_open("random:toy_smooth", NULL, error);
-    bool ok = settings && model;
+    rap_config config;
+    bool ok = settings && model && rap_settings_set(settings, "device", device, error) &&
+              rap_settings_set(settings, "method", method, error) &&
+              rap_config_resolve(settings, &config, error);
     for (size_t i = 0; i < RAP_COUNT(values); i++)
-        ok = ok && rap_settings_set(settings, values[i][0], values[i][1], error);
-    if (strstr(method, "mtdai")) /* few copies show as much as many */
-        ok = ok && rap_settings_set(settings, "admix.partners", "2", error) &&
-             rap_settings_set(settings, "si.scales", "2", error);
+        ok = ok && (!rap_config_uses(&config, values[i][0]) ||
+                    rap_settings_set(settings, values[i][0], values[i][1], error));
     rap_attack *attack =
         ok ? rap_attack_new(settings, &model, 1, TOY_SIZE, TOY_SIZE, clean, error) : NULL;
     ok = attack && rap_attack_run(attack, clean, adversarial, NULL, error);
@@ -182,7 +191,8 @@ bool rap_selftest(const char *device, void (*report)(void *context, const rap_ch
     const bool has_bf16 = backend->has_bf16;
     backend->ops->close(backend);
 
-    for (const rap_case *c = rap_cases; c->name; c++)
+    for (int table = 0; table < 2; table++)
+    for (const rap_case *c = table ? rap_attack_cases : rap_network_cases; c->name; c++)
         for (int half = 0; half <= (has_bf16 && !c->fp32_only); half++) {
             const rap_precision precision = half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
             rap_check check = {c->name, rap_precision_names[precision],
@@ -190,7 +200,8 @@ bool rap_selftest(const char *device, void (*report)(void *context, const rap_ch
             judge(&check, check_case(device, c, precision, &check.error, error), error);
             report(context, &check);
         }
-    static const char *const methods[] = {"mtdi+rap-ls", "mtdai+rap"};
+    static const char *const methods[] = {"mtdi+rap-ls", "mtdai+rap", "vni+ssa+ghost+naa", "emi+sia+sgm+rpa",
+        "pgn+bsr+linbp+ila", "mef+decowa+bfa", "ops+safer", "cwa+ftm+everywhere"};
     for (size_t i = 0; i < RAP_COUNT(methods); i++) {
         rap_check check = {methods[i], "fp32", .limit = 0.01};
         judge(&check, check_attack(device, methods[i], &check.error, error), error);

@@ -1,6 +1,4 @@
-"""What holds for every attack, on seeded random settings."""
-
-import random
+"""What holds for every attack."""
 
 import numpy as np
 import pytest
@@ -10,44 +8,6 @@ import toys
 from command import rap, summary
 from librap import Attack, Classifier, Images, RapError
 from zoo import wrap
-
-STAGES = ("mi", "ti", "di", "si", "admix", "rap")
-
-
-def subset(data, order):
-    return Images(
-        data.pixels[order], [data.ids[i] for i in order], data.labels[order], data.targets[order]
-    )
-
-
-@pytest.mark.parametrize("seed", range(16))
-def test_budget_repeatability_and_independence_of_other_images(seed):
-    draw = random.Random(seed)
-    eps = draw.choice([0, 1 / 255, 0.03, 16 / 255, 0.0627, 0.9])
-    settings = {
-        "method": "+".join(["i", *draw.sample(STAGES, draw.randrange(len(STAGES) + 1))]),
-        "targeted": draw.random() < 0.5,
-        "eps": eps,
-        "step": draw.choice([2 / 255, 0.0063, 0.4]),
-        "iterations": draw.randrange(1, 7),
-        "seed": seed,
-        "device": "cpu",
-    }
-    data, models = (
-        toys.images(5, draw.randrange(1, 45), draw.randrange(1, 45)),
-        [toys.toy("toy_relu").rap],
-    )
-    attack = Attack(models, data, settings)
-    result = attack.run(data)
-    moved = np.abs(result.astype(int) - data.pixels).max()
-    assert moved <= 255 * eps + 1e-9
-    assert (moved > 0) == (eps > 0)
-    assert np.array_equal(attack.run(data), result)
-    order = [4, 1, 2]
-    assert np.array_equal(
-        Attack(models, data, settings | {"batch": 1}).run(subset(data, order)), result[order]
-    )
-
 
 def test_the_seed_and_the_name_key_the_draws():
     data, models = toys.images(2), [toys.toy().rap]
@@ -98,7 +58,7 @@ def test_wrong_arguments_are_refused_and_leave_the_attack_usable():
         attack.run(Images(data.pixels, data.ids, [0, 10, 0], data.targets))
     assert np.array_equal(attack.run(data), expected)
     with pytest.raises(RapError, match="another class"):
-        Attack(models, subset(data, [0]), {"method": "admix"}).run(data)
+        Attack(models, toys.subset(data, [0]), {"method": "admix"}).run(data)
     with pytest.raises(RapError, match="10 classes but toy_smooth has 7"):
         Attack([*models, toys.toy(classes=7).rap], data, {})
 

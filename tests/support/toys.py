@@ -78,6 +78,12 @@ def images(count, height=32, width=32):
     return Images(pictures(count, height, width), ids, labels, [label + 5 for label in labels])
 
 
+def subset(data, order):
+    return Images(
+        data.pixels[order], [data.ids[i] for i in order], data.labels[order], data.targets[order]
+    )
+
+
 def save_dataset(folder, data):
     """In the NIPS 2017 layout, with the rows in the given order, which is not that of the names."""
     (folder / "images").mkdir(parents=True)

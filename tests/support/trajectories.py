@@ -41,6 +41,7 @@ def agreement(method, targeted, settings, pairs=None, data=None, stages=None, im
     """The share of bytes on which whole trajectories end alike."""
     pairs, data = pairs or [toys.toy()], data or toys.images(5)
     ours = engine(pairs, data, method, targeted, settings)
-    theirs = [state(pairs, data, i, stages or stages_of(method), targeted, settings).run() for i in images]
+    stages = stages_of(method) if stages is None else stages
+    theirs = [state(pairs, data, i, stages, targeted, settings).run() for i in images]
     assert (ours != data.pixels).mean() > 0.3
     return (ours[list(images)] == theirs).mean()

@@ -7,11 +7,16 @@ import pytest
 import yaml
 
 import sweeps
-from command import rap, refusal
+from command import rap
 
 FOLDER = Path(__file__).parents[2] / "experiments"
 FILES = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(FOLDER.glob("*.yaml"))}
-AWAITING_METHODS = {"linbp-ila", "other-methods"}
+# The toy has no other layers, and needs no more copies.
+OVERRIDES = {
+    "ten-targets": ["ttp.generator=random:ttp"],
+    "linbp-ila": ["ila.iterations=2"],
+    "transferattack": ["ops.samples=1", *(f"{name}.layer=layer2" for name in ("ila", "rpa", "naa"))],
+}
 TOY = "random:toy_relu"
 
 
@@ -29,23 +34,20 @@ def test_it_runs_and_reports(scene, name):
     settings = FILES[name]
     victims = settings.get("victims", [])
     catalogue = {line.split()[0] for line in rap("models").splitlines() if line}
-    surrogates = [model for grid in grids(settings) for model in listed(grid["surrogate"])]
+    surrogates = [model for grid in grids(settings) for group in listed(grid["surrogate"]) for model in group.split(",")]
     assert {model.split("+")[-1] for model in victims + surrogates} <= catalogue
 
     folder = scene.folder / "out"
     command = (
         *("sweep", FOLDER / f"{name}.yaml", "-o", folder, "--data", scene.data, "--surrogate", TOY),
-        *("--victims", TOY, "--limit", 2, "--size", 8, "--iterations", 2),
+        *("--victims", TOY, "--limit", 2, "--size", 8, "--iterations", 1 if name == "transferattack" else 2),
     )
-    if name in AWAITING_METHODS:
-        assert "unknown method" in refusal(*command)
-        return
-    rap(*command)
+    rap(*command, *(word for pair in OVERRIDES.get(name, []) for word in ("--set", pair)))
     assert len(sweeps.rows(folder)) == len(sweeps.cells(folder)) > 1
     assert "Missing" not in rap("report", folder, "--format", "html")
 
 
-def test_they_cover_every_published_figure_but_the_generators():
+def test_they_cover_every_published_figure():
     covered = {
         (settings.get("table"), goal, surrogate, method, victim)
         for settings in FILES.values()
@@ -68,4 +70,4 @@ def test_they_cover_every_published_figure_but_the_generators():
             )
             for row in csv.DictReader(file)
         }
-    assert {row[3] for row in published - covered} == {"ttp"}
+    assert published <= covered

@@ -3,7 +3,7 @@
   tools/convert torchvision/mobilenet_v2 -o mobilenet.onnx
   tools/convert timm/pit_b_224.in1k -o pit.onnx
   tools/convert mine.pt --architecture timm/resnet18 --mean .5 .5 .5 --std .2 .2 .2 -o mine/
-  tools/convert NRP.pth          (or a file of Salman et al. or of Feature Denoising)
+  tools/convert NRP.pth          (or a file of TTP, of Salman et al. or of Feature Denoising)
 
 An output that ends in .onnx may be any architecture; a folder must be a built-in one. With no -o, a
 published file goes where its name in 'rap models' finds it.
@@ -30,7 +30,7 @@ import cifar
 from checkpoints import State, read_state
 from librap import Classifier, Model, RapError
 from parity import distance
-from published import Denoising, Purifier, from_tensorpack
+from published import Denoising, Generator, Purifier, from_tensorpack
 from zoo import Normalised, TorchvisionVgg, photographs, write_onnx
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -39,6 +39,13 @@ DENOISING = {
     "r152-denoise": "fd_resnet152_denoise",
     "x101-denoiseall": "fd_resnext101_denoise_all",
 }
+
+LIBRARY_VICTIMS = (
+    "torchvision/mobilenet_v2.IMAGENET1K_V2",
+    "timm/pit_b_224.in1k",
+    "timm/visformer_small.in1k",
+    "timm/swin_tiny_patch4_window7_224.ms_in1k",
+)
 
 
 @dataclass
@@ -65,6 +72,12 @@ def published(path: Path) -> Source:
     if "conv_first.weight" in state:
         name = "nrp_resg" if "conv_last.weight" in state else "nrp"
         return Source(Normalised(Purifier(state), (0,) * 3, (1,) * 3), name, 32, state, name)
+    if "upsampl1.0.weight" in state:
+        generator = Generator()
+        generator.load_state_dict(state)
+        parts = re.fullmatch(r"netg_(\w+)_in_\d+_(\d+)", stem)
+        short = f"ttp_{parts[1]}_{parts[2]}" if parts else None
+        return Source(Normalised(generator, (0,) * 3, (1,) * 3), "ttp", 32, state, short)
     if not re.fullmatch(r"resnet50_(linf|l2)_eps[\d.]+", stem):
         raise ValueError(
             f"{path} is not a published file that is known here; give --architecture, --mean and --std"
@@ -103,6 +116,7 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
         architecture,
         a.size or size[-1],
         parameters,
+        f"{architecture}/model.onnx" if name in LIBRARY_VICTIMS and not state else None,
     )
 
 

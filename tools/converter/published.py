@@ -1,4 +1,4 @@
-"""The published defences in PyTorch, and their files' parameters under the engine's names."""
+"""The published defences and generators in PyTorch, and their files' parameters under the engine's names."""
 
 import re
 from collections.abc import Mapping
@@ -69,6 +69,36 @@ class Purifier(Functional):
                 f"{block}3", self.dense(f"{block}2", self.dense(f"{block}1", x))
             )
         return self.conv("trunk_conv", x)
+
+
+class Generator(nn.Module):
+    """TTP's, with its authors' names for the parameters."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+        def padded(inputs: int, outputs: int, size: int, bias: bool = False) -> list[nn.Module]:
+            return [nn.ReflectionPad2d(size // 2), nn.Conv2d(inputs, outputs, size, bias=bias)]
+
+        def unit(width: int, *layers: nn.Module) -> nn.Sequential:
+            return nn.Sequential(*layers, nn.BatchNorm2d(width), nn.ReLU())
+
+        self.block1 = unit(64, *padded(3, 64, 7))
+        for i, width in ((2, 128), (3, 256)):
+            self.add_module(f"block{i}", unit(width, nn.Conv2d(width // 2, width, 3, 2, 1, bias=False)))
+        for i in range(1, 7):
+            branch = unit(256, *padded(256, 256, 3), )
+            branch.extend([nn.Identity(), *padded(256, 256, 3), nn.BatchNorm2d(256)])
+            self.add_module(f"resblock{i}", nn.ModuleDict({"block": branch}))
+        for i, width in ((1, 128), (2, 64)):
+            self.add_module(f"upsampl{i}", unit(width, nn.ConvTranspose2d(2 * width, width, 3, 2, 1, 1, bias=False)))
+        self.blockf = nn.Sequential(*padded(64, 3, 7, bias=True))
+
+    def forward(self, x: Tensor) -> Tensor:
+        height, width = x.shape[2:]
+        for part in self.children():
+            x = x + part["block"](x) if isinstance(part, nn.ModuleDict) else part(x)
+        return (x[..., -height:, :width].tanh() + 1) / 2
 
 
 class Denoising(Functional):

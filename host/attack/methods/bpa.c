@@ -22,16 +22,8 @@ static void silu_slope(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 
 static void soft_unpool(rap_graph *graph, rap_node *pool, rap_tensor *gradient)
 {
-    for (int back = 0; back < 2; back++) {
-        rap_node *node = rap_launch(graph, back ? RAP_STEP_SOFT_POOL_BACKWARD : RAP_STEP_SOFT_POOL_SHARES,
-                                    pool->in[0], rap_scratch_like(graph, back ? pool->in[0] : pool->out[0]));
-        node->in[1] = pool->out[0];
-        node->in[2] = gradient;
-        node->params.window = pool->params.window;
-        node->params.factor = pool->out[0]->rule.value;
-        gradient = node->out[0];
-    }
-    rap_contribute(graph, pool->in[0], gradient);
+    rap_contribute(graph, pool->in[0],
+                   rap_soft_unpool(graph, pool->in[0], pool->out[0], pool->params.window, pool->out[0]->rule.value, gradient));
 }
 
 static void bpa_amend(rap_site *site, void *config, rap_network *network, size_t member)

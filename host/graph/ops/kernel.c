@@ -14,7 +14,7 @@ rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, ra
     return rap_emit(graph, rap_plain_op(kind), input, output);
 }
 
-rap_node *rap_launch_dense(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
+rap_node *rap_launch_flat(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
                            rap_tensor *output)
 {
 #define DENSE_OP(NAME, name, runner) {.kind = RAP_STEP_##NAME, .dense = true},
@@ -29,7 +29,7 @@ rap_tensor *rap_total(rap_graph *graph, rap_tensor *x, rap_sum_kind kind, bool e
     do {
         const int sums = last * rap_ceil_div(x->h * x->w * x->c, last * RAP_SUM_TERMS);
         rap_node *node =
-            rap_launch_dense(graph, RAP_STEP_SUM, x, rap_scratch(graph, RAP_F32, 1, 1, sums));
+            rap_launch_flat(graph, RAP_STEP_SUM, x, rap_scratch(graph, RAP_F32, 1, 1, sums));
         node->in[1] = when;
         node->params.sum = kind;
         kind = RAP_SUM_PLAIN;
@@ -40,7 +40,7 @@ rap_tensor *rap_total(rap_graph *graph, rap_tensor *x, rap_sum_kind kind, bool e
 
 rap_tensor *rap_blend_to(rap_graph *graph, rap_tensor *to, rap_blending t)
 {
-    rap_node *node = rap_launch_dense(graph, RAP_STEP_BLEND, t.x,
+    rap_node *node = rap_launch_flat(graph, RAP_STEP_BLEND, t.x,
                                       to ? to : rap_scratch_like(graph, t.x ? t.x : t.y));
     node->in[RAP_BLEND_Y] = t.y;
     node->in[RAP_BLEND_ABOVE] = t.above;

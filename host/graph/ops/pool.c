@@ -50,6 +50,21 @@ rap_tensor *rap_max_pool_layer(rap_graph *graph, rap_tensor *x, rap_window windo
     return node->out[0];
 }
 
+rap_tensor *rap_soft_unpool(rap_graph *graph, rap_tensor *x, rap_tensor *y, rap_window window,
+                            float temperature, rap_tensor *gradient)
+{
+    for (int back = 0; back < 2; back++) {
+        rap_node *node = rap_launch(graph, back ? RAP_STEP_SOFT_POOL_BACKWARD : RAP_STEP_SOFT_POOL_SHARES,
+                                    x, rap_scratch_like(graph, back ? x : y));
+        node->in[1] = y;
+        node->in[2] = gradient;
+        node->params.window = window;
+        node->params.factor = temperature;
+        gradient = node->out[0];
+    }
+    return gradient;
+}
+
 static void global_pool_backward(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
     rap_tensor *x = node->in[0], *spread = rap_scratch_like(graph, x);

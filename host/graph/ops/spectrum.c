@@ -23,7 +23,7 @@ static rap_tensor *transform(rap_graph *graph, rap_tensor *x, const float *matri
 
 static rap_tensor *transpose(rap_graph *graph, rap_tensor *x, int h, int w, int c)
 {
-    return rap_launch_dense(graph, RAP_STEP_TRANSPOSE, x, rap_scratch(graph, RAP_F32, h, w, c))->out[0];
+    return rap_launch_flat(graph, RAP_STEP_TRANSPOSE, x, rap_scratch(graph, RAP_F32, h, w, c))->out[0];
 }
 
 rap_tensor *rap_scale_spectrum(rap_graph *graph, rap_tensor *x, rap_tensor *gains)
