@@ -122,7 +122,9 @@ bool rap_trial_open(rap_trial *t, rap_cuda *cuda, const rap_cuda_conv *conv, rap
 static bool read_sums(rap_trial *t, rap_view tensor, float *sums, rap_error *error)
 {
     const rap_args args = {
-        .in = {tensor}, .out = {{t->sums, tensor.n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}}, .params.sum = RAP_SUM_ABSOLUTE};
+        .in = {tensor},
+        .out = {{t->sums, tensor.n, 1, 1, t->sum_count, t->sum_count, RAP_F32, 0}},
+        .params.sum = RAP_SUM_ABSOLUTE};
     return rap_cuda_kernel(t->cuda, RAP_STEP_SUM, &args, error) &&
            t->cuda->base.ops->read(&t->cuda->base, sums, t->sums,
                                    (size_t)tensor.n * t->sum_count * sizeof *sums, error);

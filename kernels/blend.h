@@ -2,8 +2,8 @@
  *
  *     out = constant + keep * x + (factor + slope * cursor.sample) * above / (below + tiny) * y
  *
- * Any input may be absent, and the output may be one of them. An operand that is larger than another
- * is a stack, with a slice for each sample. A divisor of 0 counts as 1. */
+ * Any input may be absent, and the output may be one of them. An operand that is larger than
+ * another is a stack, with a slice for each sample. A divisor of 0 counts as 1. */
 #pragma once
 
 #include "kernels/span.h"

@@ -4,7 +4,8 @@
  *     void rap_NAME(args, n, y, x, i)       computes one item
  *
  * An item gathers its inputs and owns its outputs, or else adds whole numbers to them, so the order
- * of items does not matter. RAP_GPU is defined when the bodies are compiled into __global__ kernels. */
+ * of items does not matter. RAP_GPU is defined when the bodies are compiled into __global__
+ * kernels. */
 #pragma once
 
 #include <assert.h>

@@ -46,8 +46,9 @@ RAP_KERNEL rap_rivals rap_rivals_of(const float *logits, int classes, int goal,
 }
 
 /* From logits in[0] and subjects in[1], writes the gradient out[0] and, if present, the logarithm
- * out[1] of the factor that it lacks. With shares in[2], in[0] holds the logits of that many models,
- * and the objective is the mean of theirs. A logit that is not finite makes both outputs NaN. */
+ * out[1] of the factor that it lacks. With shares in[2], in[0] holds the logits of that many
+ * models, and the objective is the mean of theirs. A logit that is not finite makes both outputs
+ * NaN. */
 RAP_KERNEL void rap_loss(const rap_args *a, int n, int y, int x, int i)
 {
     (void)i;

@@ -1,6 +1,6 @@
-/* Drops the highest two fifths of the DCT's frequencies along one axis, in those of SIA's blocks that
- * drew this. The product of the DCT, that mask and the inverse is the symmetric matrix
- * D(i - j) + D(i + j + 1), where D is Dirichlet's kernel. So the step is its own adjoint. */
+/* Drops the highest two fifths of the DCT's frequencies along one axis, in those of SIA's blocks
+ * that drew this. The product of the DCT, that mask and the inverse is the symmetric matrix D(i -
+ * j) + D(i + j + 1), where D is Dirichlet's kernel. So the step is its own adjoint. */
 #pragma once
 
 #include "kernels/warps/blocks.h"

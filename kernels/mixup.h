@@ -36,7 +36,8 @@ RAP_KERNEL void rap_draw_mixup(const rap_args *a, int n, int y, int x, int i)
     dice.copy = a->cursor->pass;
     rap_mixup_choice choice;
     choice.fires = rap_uniform(rap_roll(&dice)) < a->params.mixup.chance && seat.count > 0;
-    choice.slot = rap_bank_slot(a, &a->in[2], n, seat.first + rap_below(rap_roll(&dice), seat.count));
+    choice.slot =
+        rap_bank_slot(a, &a->in[2], n, seat.first + rap_below(rap_roll(&dice), seat.count));
     RAP_ROW_FOR (only, 1)
         ((rap_mixup_choice *)a->out[0].data)[n] = choice;
     RAP_ROW_FOR (c, choice.fires ? a->out[1].c : 0) {

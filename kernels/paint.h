@@ -1,13 +1,13 @@
-/* Changes each pixel of the image in[1] where it is, for the subjects in[0]. out[1], if present, gets
- * the slope. */
+/* Changes each pixel of the image in[1] where it is, for the subjects in[0]. out[1], if present,
+ * gets the slope. */
 #pragma once
 
 #include "kernels/warps/blocks.h"
 
 enum { RAP_CELLS = 9 };
 
-/* SIA's gains, noise and clipping, by the plans in[2]. What rounding alone takes past the range keeps
- * its gradient. */
+/* SIA's gains, noise and clipping, by the plans in[2]. What rounding alone takes past the range
+ * keeps its gradient. */
 RAP_KERNEL void rap_paint_blocks(const rap_args *a, int n, int y, int x, float *rgb, float *slopes)
 {
     const rap_block_plan *block = rap_block_at(rap_blocks_plan_of(&a->in[2], n), y, x);
@@ -42,8 +42,8 @@ RAP_KERNEL void rap_paint_cell(const rap_args *a, int n, int y, int x, float *rg
     }
 }
 
-/* RPA: the samples take turns with `count` sizes of patch, 1, 3, 5, ... A `rate` of the patches of all
- * channels are dimmed at random, pixel by pixel. */
+/* RPA: the samples take turns with `count` sizes of patch, 1, 3, 5, ... A `rate` of the patches of
+ * all channels are dimmed at random, pixel by pixel. */
 RAP_KERNEL void rap_paint_patches(const rap_args *a, int n, int y, int x, float *rgb)
 {
     const int side = 1 + 2 * (a->cursor->sample % a->params.paint.count);
@@ -113,7 +113,8 @@ RAP_INLINE rap_extent rap_draw_cell_extent(const rap_args *a)
 RAP_KERNEL void rap_draw_cell(const rap_args *a, int n, int y, int x, int i)
 {
     (void)y, (void)x, (void)i;
-    const int copies = a->params.cell.copies, turn = a->cursor->turn % (copies ? copies : RAP_CELLS + 1);
+    const int copies = a->params.cell.copies,
+              turn = a->cursor->turn % (copies ? copies : RAP_CELLS + 1);
     const rap_dice dice = rap_dice_for(a, n, RAP_STREAM_CELL);
     const rap_random order = rap_draw(dice.key, dice.stream, dice.iteration, dice.copy - turn, 0);
     ((int32_t *)a->out[0].data)[n] =

@@ -1,5 +1,5 @@
 /* Philox4x32-10 (Salmon et al., SC 2011). A draw is a function of its key and counter alone, so
- * batch size, threads and restarts cannot change it. docs/methods.md lists what each stream draws.
+ * batch size, threads and restarts cannot change it. docs/draws.md lists what each stream draws.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
-/* BPA's gradient of a max pool: each window spreads its own by softmax(temperature * input), in which
- * padding counts as zeros. in[0] is the pool's input, in[1] its output, and in[2] has that shape. */
+/* BPA's gradient of a max pool: each window spreads its own by softmax(temperature * input), in
+ * which padding counts as zeros. in[0] is the pool's input, in[1] its output, and in[2] has that
+ * shape. */
 #pragma once
 
 #include "kernels/elementary.h"

@@ -45,7 +45,9 @@ RAP_KERNEL void rap_warp_taps(const rap_args *a, int n, int y, int x, rap_taps *
 #undef RAP_CASE
 }
 
-#define RAP_EACH_TAP(k, taps) RAP_TIMES (k, RAP_MOST_TAPS) if (k < (taps).count)
+#define RAP_EACH_TAP(k, taps)                                                                      \
+    RAP_TIMES (k, RAP_MOST_TAPS)                                                                   \
+        if (k < (taps).count)
 
 RAP_INLINE rap_extent rap_warp_extent(const rap_args *a)
 {
@@ -107,8 +109,8 @@ RAP_INLINE rap_extent rap_scatter_extent(const rap_args *a)
 #endif
 }
 
-/* Adds the gradient in[0], whose absolute values sum to in[3], to out[0], in which each two channels
- * hold one 64-bit number. */
+/* Adds the gradient in[0], whose absolute values sum to in[3], to out[0], in which each two
+ * channels hold one 64-bit number. */
 RAP_KERNEL void rap_scatter(const rap_args *a, int n, int y, int x, int i)
 {
     (void)i;

@@ -22,7 +22,8 @@ static rap_tensor *dense_layer(rap_builder *b, const char *layer, rap_tensor *x,
     y = conv(b, rap_name(b, "%s.conv1", layer), y, 4 * growth, 1, 1);
     y = norm_relu(b, rap_name(b, "%s.norm2", layer), y);
     y = conv(b, rap_name(b, "%s.conv2", layer), y, growth, 3, 1);
-    x = rap_name_layer(b, layer + (*layer ? strlen("features.") : 0), x, rap_concat(b->graph, x, y));
+    x = rap_name_layer(b, layer + (*layer ? strlen("features.") : 0), x,
+                       rap_concat(b->graph, x, y));
     rap_note_skip(b, y, NULL, false);
     return x;
 }

@@ -15,7 +15,8 @@ void rap_note_skip(rap_builder *b, rap_tensor *branch, rap_node *sum, bool opens
 
 typedef rap_tensor *rap_activator(rap_graph *graph, rap_tensor *x);
 
-/* Adds a residual block's two paths, activates the sum unless `activate` is NULL, and names it all. */
+/* Adds a residual block's two paths, activates the sum unless `activate` is NULL, and names it all.
+ */
 rap_tensor *rap_end_block(rap_builder *b, const char *name, rap_tensor *input, rap_tensor *branch,
                           rap_tensor *shortcut, rap_activator *activate, bool opens_stage);
 

@@ -6,9 +6,9 @@
 #include "host/base/option.h"
 #include "host/graph/ops.h"
 
-const rap_architecture *const rap_families[] = {rap_resnets,    rap_densenets, rap_vggs,
-                                                rap_inceptions, rap_nasnets,   rap_vits,
-                                                rap_purifiers, rap_generators, rap_toys,      NULL};
+const rap_architecture *const rap_families[] = {
+    rap_resnets, rap_densenets, rap_vggs,       rap_inceptions, rap_nasnets,
+    rap_vits,    rap_purifiers, rap_generators, rap_toys,       NULL};
 
 static const rap_architecture *find_architecture(const char *name, rap_error *error)
 {
@@ -141,8 +141,8 @@ bool rap_model_is_classifier(const rap_model *model, rap_error *error)
            rap_fail(error, RAP_INPUT,
                     model->architecture == rap_generators
                         ? "%s is a generator; name it with --method ttp --set ttp.generator=%s"
-                        : "%s is a purifier; put it before a victim, as in nrp:%s+resnet50", model->name,
-                    model->name);
+                        : "%s is a purifier; put it before a victim, as in nrp:%s+resnet50",
+                    model->name, model->name);
 }
 
 bool rap_model_accepts(rap_model *model, int height, int width, rap_error *error)

@@ -8,8 +8,8 @@
 typedef struct rap_layer {
     const char *name;
     rap_tensor *input, *output;
-    /* Where a skip connection goes round it: the branch's result, and the node that adds the two, or
-     * NULL if they are concatenated. */
+    /* Where a skip connection goes round it: the branch's result, and the node that adds the two,
+     * or NULL if they are concatenated. */
     rap_tensor *branch;
     rap_node *sum;
     bool opens_stage;

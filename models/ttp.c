@@ -21,7 +21,8 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
                                       rap_square_window(3, 2, 1)));
     for (int i = 1; i <= 6; i++) {
         const char *block = rap_name(b, "resblock%d.block", i);
-        rap_tensor *y = rap_relu(graph, conv_norm(b, block, 1, rap_reflect(graph, x, 1), x->c, narrow));
+        rap_tensor *y =
+            rap_relu(graph, conv_norm(b, block, 1, rap_reflect(graph, x, 1), x->c, narrow));
         x = rap_add(graph, conv_norm(b, block, 6, rap_reflect(graph, y, 1), x->c, narrow), x);
     }
     for (int i = 1; i <= 2; i++) {
@@ -31,7 +32,8 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
         x = rap_relu(graph, rap_batch_norm(b, rap_name(b, "upsampl%d.1", i), x));
     }
     x = rap_conv_layer(b, "blockf.1", rap_reflect(graph, x, 3), 3, wide, true);
-    x = rap_apply(graph, rap_multiply(graph, x, 2.0F), RAP_SIGMOID, 0.0F, 0.0F); /* (tanh + 1) / 2 */
+    x = rap_apply(graph, rap_multiply(graph, x, 2.0F), RAP_SIGMOID, 0.0F,
+                  0.0F); /* (tanh + 1) / 2 */
     /* The sides have grown to multiples of 4. The top rows and the right columns go. */
     return rap_crop(graph, x, x->h - height, 0, height, width);
 }

@@ -21,7 +21,8 @@ static rap_tensor *build(rap_builder *b, const void *variant, rap_tensor *x)
                                rap_square_window(3, 1, 1), true);
             if (net->normalised)
                 x = rap_batch_norm(b, rap_name(b, "features.%d", index++), x);
-            x = rap_name_layer(b, rap_name(b, "conv%d_%d", stage + 1, i + 1), input, rap_relu(graph, x));
+            x = rap_name_layer(b, rap_name(b, "conv%d_%d", stage + 1, i + 1), input,
+                               rap_relu(graph, x));
         }
         x = rap_max_pool_layer(graph, x, rap_square_window(2, 2, 0));
     }

@@ -7,7 +7,7 @@
 typedef struct {
     const char *name, *repository, *note;
     const char *file; /* in place of a repository: the published file that tools/convert takes */
-    bool resizes; /* see rap_model */
+    bool resizes;     /* see rap_model */
 } rap_catalogue_entry;
 
 /* Ends with a zeroed entry. */

@@ -23,7 +23,8 @@ static void emit_search(rap_site *site, rap_phase *phase)
 
 static rap_tensor *emit_copy(rap_site *site, const rap_phase *phase, bool heads)
 {
-    rap_tensor *image = phase->start ? phase->point : rap_site_stage(site, RAP_STAGE_MIX, phase->point);
+    rap_tensor *image =
+        phase->start ? phase->point : rap_site_stage(site, RAP_STAGE_MIX, phase->point);
     image = rap_site_stage(site, RAP_STAGE_TRANSFORM, rap_site_stage(site, RAP_STAGE_SCALE, image));
     return heads ? rap_site_stage(site, RAP_STAGE_DIVERSIFY, image) : image;
 }

@@ -20,7 +20,8 @@ static bool upload(rap_loop *loop, size_t count, const uint8_t *pixels, const ra
 {
     return rap_engine_write(&loop->engine, loop->bytes, count, pixels, error) &&
            rap_engine_write(&loop->engine, loop->subjects, count, subjects, error) &&
-           (!loop->seats || rap_engine_write(&loop->engine, loop->seats, seat_count, seats, error)) &&
+           (!loop->seats ||
+            rap_engine_write(&loop->engine, loop->seats, seat_count, seats, error)) &&
            rap_engine_run(&loop->engine, loop->load, count, (rap_cursor){0}, error);
 }
 
@@ -42,7 +43,8 @@ static bool prove(rap_attack *attack, rap_model *const *models, size_t model_cou
     const rap_subject subject = {.label = -1};
     const rap_seat_in_group seat = {.count = 1};
     rap_loop *const loops[2] = {loop, &cpu};
-    const double tolerance = loop->engine.precision == RAP_PRECISION_BF16 && loop->update ? 0.8 : 0.05;
+    const double tolerance =
+        loop->engine.precision == RAP_PRECISION_BF16 && loop->update ? 0.8 : 0.05;
     for (int heads = 0; ok && heads < 2; heads++) {
         const rap_tensor *outcomes[2] = {NULL, NULL};
         for (int i = 0; i < 2; i++)
@@ -135,10 +137,9 @@ static bool check_images(const rap_attack *attack, const rap_images *clean, rap_
             return rap_fail(error, RAP_INPUT, "image %s has a class outside 0 to %d", clean->ids[i],
                             attack->classes - 1);
         if (label == attack->only_partner_label)
-            return rap_fail(
-                error, RAP_INPUT,
-                "%s mixes %s with images of another class, and the data set has none", loop->config.method_name,
-                clean->ids[i]);
+            return rap_fail(error, RAP_INPUT,
+                            "%s mixes %s with images of another class, and the data set has none",
+                            loop->config.method_name, clean->ids[i]);
     }
     return true;
 }
@@ -197,7 +198,8 @@ bool rap_attack_run_part(rap_attack *attack, const rap_images *clean, size_t fir
     for (size_t start = 0; ok && start < clean->count; start += rap_attack_span(attack)) {
         const size_t end = rap_min(start + rap_attack_span(attack), clean->count);
         for (size_t at = start; ok && attack->loop.engine.banked && at < end; at += capacity) {
-            const rap_block block = {first + start, rap_min(capacity, end - at), total, .monitor = monitor};
+            const rap_block block = {first + start, rap_min(capacity, end - at), total,
+                                     .monitor = monitor};
             ok = upload_block(attack, clean, at, block.count, error) &&
                  rap_loop_deposit(&attack->loop, &block, error);
         }

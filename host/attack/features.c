@@ -36,10 +36,12 @@ void rap_features_probe(rap_site *site, rap_features *features, const char *key,
         return;
     for (size_t m = 0; also && m < count; m++)
         site->networks[m].logits->pinned = true;
-    rap_site_loss(site, features->score == SCORE_LOGIT ? RAP_LOGIT : RAP_PROBABILITY, layers, count);
+    rap_site_loss(site, features->score == SCORE_LOGIT ? RAP_LOGIT : RAP_PROBABILITY, layers,
+                  count);
     for (size_t m = 0; m < count; m++) {
         sums[m] = rap_site_sum(site, layers[m]);
-        rap_site_add(site, sums[m], (rap_gradient_sum){layers[m]->gradient, site->log_weight}, 1.0F, true);
+        rap_site_add(site, sums[m], (rap_gradient_sum){layers[m]->gradient, site->log_weight}, 1.0F,
+                     true);
     }
     if (also)
         also(site, features, image);

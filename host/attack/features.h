@@ -17,16 +17,27 @@ extern const char *const rap_feature_scores[];
 
 /* For a method whose struct starts with a rap_features. */
 #define RAP_LAYER_OPTION(layers)                                                                   \
-    {"layer", RAP_TEXT, offsetof(rap_features, layer), .preset = (layers), .placeholder = "NAMES", \
+    {"layer",                                                                                      \
+     RAP_TEXT,                                                                                     \
+     offsetof(rap_features, layer),                                                                \
+     .preset = (layers),                                                                           \
+     .placeholder = "NAMES",                                                                       \
      .help = "the first of these layers that a surrogate has"}
 #define RAP_PROBE_OPTIONS(layers, count, scored)                                                   \
     RAP_LAYER_OPTION(layers),                                                                      \
-        {"probes", RAP_INT, offsetof(rap_features, probes), .preset = (count), .min = 1,           \
-         .max = 1e4, .help = "images at which the layer's gradient is summed"},                    \
-    {                                                                                              \
-        "score", RAP_CHOICE, offsetof(rap_features, score), .preset = (scored),                    \
-            .choices = rap_feature_scores, .help = "whose gradient that is"                        \
-    }
+        {"probes",                                                                                 \
+         RAP_INT,                                                                                  \
+         offsetof(rap_features, probes),                                                           \
+         .preset = (count),                                                                        \
+         .min = 1,                                                                                 \
+         .max = 1e4,                                                                               \
+         .help = "images at which the layer's gradient is summed"},                                \
+        {"score",                                                                                  \
+         RAP_CHOICE,                                                                               \
+         offsetof(rap_features, score),                                                            \
+         .preset = (scored),                                                                       \
+         .choices = rap_feature_scores,                                                            \
+         .help = "whose gradient that is"}
 #define RAP_PROBE_HOOKS                                                                            \
     .implies = "mi", .role = RAP_ROLE_FEATURES, .brief = true,                                     \
     .defaults = RAP_DEFAULTS("di.preset", "transferattack"), .objective = rap_features_gradient
@@ -38,7 +49,8 @@ bool rap_features_resolve(void *self, rap_config *run, rap_error *error);
 bool rap_features_find(rap_site *site, const rap_features *features, rap_tensor **layers);
 
 /* Ends the current program, which makes a probe `image`, by adding up the score's gradient at the
- * layers. `also`, if given, may append more. A second program sets W to that sum over its length. */
+ * layers. `also`, if given, may append more. A second program sets W to that sum over its length.
+ */
 void rap_features_probe(rap_site *site, rap_features *features, const char *key, rap_tensor *image,
                         void (*also)(rap_site *site, void *self, rap_tensor *image));
 

@@ -6,15 +6,17 @@ rap_layer *rap_site_layer(rap_site *site, const rap_network *network, const char
     for (const char *name = names; *name; name += strspn(name, ",")) {
         const size_t length = strcspn(name, ",");
         for (rap_layer *layer = network->layers; layer; layer = layer->next)
-            if (strncasecmp(layer->name, name, length) == 0 && !layer->name[length])
+            if (strncmp(layer->name, name, length) == 0 && !layer->name[length])
                 return layer;
         name += length;
     }
     if (network->layers)
-        rap_graph_fail(site->graph, "%s has no layer named %s; set %s to one of its own, from %s to %s",
-                       network->model->name, names, key, network->layers->name, network->last_layer->name);
+        rap_graph_fail(
+            site->graph, "%s has no layer named %s; set %s to one of its own, from %s to %s",
+            network->model->name, names, key, network->layers->name, network->last_layer->name);
     else
-        rap_graph_fail(site->graph, "%s has no named layers, which %s needs", network->model->name, key);
+        rap_graph_fail(site->graph, "%s has no named layers, which %s needs", network->model->name,
+                       key);
     return NULL;
 }
 
@@ -44,7 +46,8 @@ static bool is_in(const rap_architecture *family, const rap_architecture *archit
 bool rap_site_is_chain(rap_site *site, const rap_network *network, const char *method)
 {
     const rap_architecture *architecture = network->model->architecture;
-    if (!is_in(rap_resnets, architecture) && !is_in(rap_vggs, architecture) && !is_in(rap_toys, architecture))
+    if (!is_in(rap_resnets, architecture) && !is_in(rap_vggs, architecture) &&
+        !is_in(rap_toys, architecture))
         rap_graph_fail(site->graph, "%s is defined on the built-in ResNets and VGGs, and not on %s",
                        method, network->model->name);
     return rap_graph_ok(site->graph);

@@ -3,7 +3,8 @@
 long rap_loop_samples(const rap_loop *loop)
 {
     const rap_schedule *schedule = &loop->config.schedule;
-    return schedule->idle ? 0 : (schedule->by_member ? 1 + (long)loop->model_count : schedule->samples);
+    return schedule->idle ? 0
+                          : (schedule->by_member ? 1 + (long)loop->model_count : schedule->samples);
 }
 
 int rap_loop_phase(const rap_loop *loop, long sample)
@@ -154,7 +155,8 @@ bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error)
     pass p = start_pass(loop, block, error);
     if (!run_acts(&p, RAP_BEFORE, INT32_MAX))
         return false;
-    for (size_t stop = 0; loop->update && p.cursor.iteration < config->iterations; p.cursor.iteration++)
+    for (size_t stop = 0; loop->update && p.cursor.iteration < config->iterations;
+         p.cursor.iteration++)
         if (!iterate(&p) ||
             (stop < config->stop_count && config->stops[stop] == p.cursor.iteration + 1 &&
              !take_snapshot(&p, stop++)))
@@ -162,8 +164,8 @@ bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error)
     return run_acts(&p, RAP_AFTER, INT32_MAX);
 }
 
-/* It leaves out what would make the input depend on a gradient, since two correct devices would then
- * part ways. */
+/* It leaves out what would make the input depend on a gradient, since two correct devices would
+ * then part ways. */
 bool rap_loop_rehearse(rap_loop *loop, bool heads, const rap_tensor **outcome, rap_error *error)
 {
     const rap_phase *phase = loop->phases;

@@ -6,7 +6,7 @@
 /* The programs that take a sample to its gradient. Any but one of `outer` may be NULL. */
 typedef struct {
     const rap_program *sample;
-    const rap_program *start, *inner;     /* of the search */
+    const rap_program *start, *inner;      /* of the search */
     const rap_program *tune[2], *outer[2]; /* by the coin of RAP_STAGE_DIVERSIFY */
     const rap_program *collect;
     rap_tensor *point; /* where gradients are taken */
@@ -62,6 +62,6 @@ typedef struct {
 bool rap_loop_deposit(rap_loop *loop, const rap_block *block, rap_error *error);
 bool rap_loop_run(rap_loop *loop, const rap_block *block, rap_error *error);
 
-/* For one image, the shortest way to one outer gradient or, if there is none, to the result. Returns
- * that in `outcome`, or NULL there if the coin never shows this side. */
+/* For one image, the shortest way to one outer gradient or, if there is none, to the result.
+ * Returns that in `outcome`, or NULL there if the coin never shows this side. */
 bool rap_loop_rehearse(rap_loop *loop, bool heads, const rap_tensor **outcome, rap_error *error);

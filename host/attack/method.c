@@ -22,12 +22,8 @@ const rap_method *const rap_methods[] = {METHODS(ROW) NULL};
 _Static_assert(RAP_COUNT(rap_methods) <= 64, "a choice of methods is one word");
 
 const rap_method_alias rap_method_aliases[] = {
-    {"mtdi", "mi+ti+di"},
-    {"mtdsi", "mi+ti+di+si"},
-    {"mtdai", "mi+ti+di+admix"},
-    {"vmi", "mi+vt"},
-    {"vni", "ni+vt"},
-    {0},
+    {"mtdi", "mi+ti+di"}, {"mtdsi", "mi+ti+di+si"}, {"mtdai", "mi+ti+di+admix"},
+    {"vmi", "mi+vt"},     {"vni", "ni+vt"},         {0},
 };
 
 static bool mark_all(const char *text, uint64_t *chosen, rap_error *error);

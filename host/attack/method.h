@@ -40,15 +40,15 @@ typedef struct rap_site rap_site;
 /* Keys and values in turn. */
 #define RAP_DEFAULTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Hooks get the struct that `options` describes, in which they may also keep tensors. All members but
- * the first three may be absent. */
+/* Hooks get the struct that `options` describes, in which they may also keep tensors. All members
+ * but the first three may be absent. */
 typedef struct {
     const char *name, *summary, *paper;
     const char *label;    /* what reports call it, if not by its name */
     const char *variants; /* where public implementations differ */
-    const char *family;   /* its settings are FAMILY.NAME; of one family, the last row chosen runs */
-    const char *implies;  /* other methods */
-    const char *role;     /* what it does that no second method can do as well */
+    const char *family;  /* its settings are FAMILY.NAME; of one family, the last row chosen runs */
+    const char *implies; /* other methods */
+    const char *role;    /* what it does that no second method can do as well */
     const rap_option *options;
 
     bool brief; /* it takes 10 steps of 1.6/255 by default */

@@ -30,7 +30,8 @@ static void deposit(rap_site *site, rap_mixing *mixing, size_t member)
         if (!is_site(site, node) || !(*end = rap_graph_alloc(graph, 1, sizeof **end)))
             continue;
         (*end)->bank = rap_bank(graph, node->out[0], mixing->variants);
-        rap_node *copy = rap_insert(graph, node->next, rap_plain_op(RAP_STEP_DEPOSIT), node->out[0], (*end)->bank);
+        rap_node *copy = rap_insert(graph, node->next, rap_plain_op(RAP_STEP_DEPOSIT), node->out[0],
+                                    (*end)->bank);
         copy->in[1] = site->seats;
         copy->in[2] = site->variant;
         copy->params.mixup.variants = mixing->variants;
@@ -42,9 +43,11 @@ void rap_mixing_prepare(rap_site *site, void *self)
 {
     rap_mixing *mixing = self;
     rap_graph *graph = site->graph;
-    mixing->sites = (mixing_site **)rap_graph_alloc(graph, site->model_count, sizeof *mixing->sites);
+    mixing->sites =
+        (mixing_site **)rap_graph_alloc(graph, site->model_count, sizeof *mixing->sites);
     rap_site_act(site, RAP_FOR_GROUP, mixing->variants, 0);
-    rap_site_networks(site, mixing->each_variant ? mixing->each_variant(site, site->clean) : site->clean, false);
+    rap_site_networks(
+        site, mixing->each_variant ? mixing->each_variant(site, site->clean) : site->clean, false);
     fold_norms(site, mixing);
     for (size_t m = 0; m < site->model_count && rap_graph_ok(graph); m++)
         deposit(site, mixing, m);
@@ -117,13 +120,14 @@ void rap_mixing_amend(rap_site *site, void *self, rap_network *network, size_t m
         if (!s || rap_tensor_bytes(s->bank) != rap_tensor_bytes(output))
             break;
         rap_tensor *x = rap_divert(graph, node);
-        rap_node *draw =
-            rap_launch(graph, RAP_STEP_DRAW_MIXUP, site->subjects, rap_scratch(graph, RAP_I32, 1, 1, 2));
+        rap_node *draw = rap_launch(graph, RAP_STEP_DRAW_MIXUP, site->subjects,
+                                    rap_scratch(graph, RAP_I32, 1, 1, 2));
         draw->in[1] = site->seats;
         draw->in[2] = site->variant;
         draw->out[1] = rap_scratch(graph, RAP_F32, 1, 1, x->c);
-        draw->params = (rap_params){.mixup = {rap_network_stream(RAP_STREAM_MIXUP, member, place++),
-                                              mixing->variants, (float)mixing->chance, (float)mixing->share}};
+        draw->params =
+            (rap_params){.mixup = {rap_network_stream(RAP_STREAM_MIXUP, member, place++),
+                                   mixing->variants, (float)mixing->chance, (float)mixing->share}};
         mix(graph, s->perturbation ? perturb(graph, mixing, s, x, draw->out[0]) : x, draw, s->bank);
         node = rap_rejoin(graph, output);
         s = s->next;

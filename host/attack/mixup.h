@@ -1,5 +1,5 @@
-/* What cfm, ftm and everywhere do to a network. Its sites are the convolutions whose output is at most
- * a quarter as wide as the image, and the linear layers. */
+/* What cfm, ftm and everywhere do to a network. Its sites are the convolutions whose output is at
+ * most a quarter as wide as the image, and the linear layers. */
 #pragma once
 
 #include "host/attack/layers.h"

@@ -32,14 +32,14 @@ double rap_relative_error(const float *a, const float *b, size_t count)
     return difference == 0.0 ? 0.0 : sqrt(difference / size);
 }
 
-bool rap_prove(rap_engine *const engines[2],
-               const rap_tensor *const outputs[2], double tolerance, rap_error *error)
+bool rap_prove(rap_engine *const engines[2], const rap_tensor *const outputs[2], double tolerance,
+               rap_error *error)
 {
     const size_t count = rap_tensor_bytes(outputs[0]) / sizeof(float);
     float *values = rap_alloc(2 * count, sizeof *values, error);
     bool ok = values != NULL;
     for (size_t i = 0; i < 2; i++)
-        ok = ok &&              rap_engine_read(engines[i], outputs[i], 1, values + i * count, error);
+        ok = ok && rap_engine_read(engines[i], outputs[i], 1, values + i * count, error);
     const double distance = ok ? rap_relative_error(values, values + count, count) : 0.0;
     free(values);
     return ok && (distance <= tolerance ||

@@ -60,8 +60,8 @@ bool rap_protocol_apply(rap_config *config, rap_error *error)
         return true;
     rap_config_default(config, RAP_DEFAULTS("size", "224", "loss", "ce", "di.preset",
                                             "transferattack", "ti.size", "15"));
-    rap_config_default(config,
-                       config->targeted ? RAP_DEFAULTS("iterations", "300", "step", "2/255") : brief);
+    rap_config_default(config, config->targeted ? RAP_DEFAULTS("iterations", "300", "step", "2/255")
+                                                : brief);
     RAP_EACH_USE (use, config)
         rap_config_default(config, use->method->library_defaults);
     return rename_models(config, &config->surrogate, error) &&

@@ -59,7 +59,8 @@ const rap_option rap_options[] = {
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
     {"crop", RAP_REAL, MEMBER(crop), .preset = "1", .min = 0.25, .max = 1,
-     .uses = RAP_FOR_ATTACK | RAP_KEYED, .help = "resize to N over this, and keep the central N x N"},
+     .uses = RAP_FOR_ATTACK | RAP_KEYED,
+     .help = "resize to N over this, and keep the central N x N"},
     {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
     {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,
@@ -174,7 +175,7 @@ static bool choose_stages(rap_config *config, rap_error *error)
 {
     uint64_t chosen = 0;
     if (!rap_methods_parse(config->method, &chosen, error) ||
- !rap_protocol_amend_methods(config, &chosen, error))
+        !rap_protocol_amend_methods(config, &chosen, error))
         return false;
     for (int row = 0; rap_methods[row]; row++) {
         if (!(chosen >> row & 1))
@@ -190,7 +191,8 @@ static bool choose_stages(rap_config *config, rap_error *error)
 }
 
 /* Leaves `*used` alone if neither the loop nor a chosen method has the key. */
-static bool apply(rap_config *config, const char *key, const char *value, bool *used, rap_error *error)
+static bool apply(rap_config *config, const char *key, const char *value, bool *used,
+                  rap_error *error)
 {
     const rap_option *option = rap_option_find(rap_options, key);
     void *values = config;
@@ -233,10 +235,12 @@ static bool check_schedule(const rap_config *config, rap_error *error)
     const double passes = (double)s->samples * (double)s->mixes *
                           (double)(s->inner_steps + 2 * s->scales * s->copies);
     if (passes > 1e7)
-        return rap_fail(error, RAP_INPUT, "%s would take over 10 million gradients in each iteration",
+        return rap_fail(error, RAP_INPUT,
+                        "%s would take over 10 million gradients in each iteration",
                         config->method_name);
     return !config->snapshots || !s->after ||
-           rap_fail(error, RAP_INPUT, "%s makes its result after the iterations, so it has no snapshots",
+           rap_fail(error, RAP_INPUT,
+                    "%s makes its result after the iterations, so it has no snapshots",
                     config->method_name);
 }
 
@@ -357,8 +361,8 @@ int64_t rap_config_gradients(const rap_config *config, long iterations)
     const rap_schedule *s = &config->schedule;
     const int64_t copies = s->samples * s->copies - (s->plain_first ? s->copies - 1 : 0);
     const int64_t searches = iterations > s->late_start ? iterations - s->late_start : 0;
-    const int64_t per_mix = iterations * s->scales * copies * (1 + s->tunes) +
-                            searches * s->samples * s->inner_steps;
+    const int64_t per_mix =
+        iterations * s->scales * copies * (1 + s->tunes) + searches * s->samples * s->inner_steps;
     return s->before + (s->idle ? 0 : per_mix * s->mixes) + s->after;
 }
 

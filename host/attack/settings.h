@@ -70,7 +70,8 @@ void rap_config_default(rap_config *config, const char *const *pairs);
 bool rap_config_uses(const rap_config *config, const char *key);
 
 #define RAP_EACH_USE(use, config)                                                                  \
-    for (rap_stage_use *use = (config)->stages; use < (config)->stages + (config)->stage_count; use++)
+    for (rap_stage_use *use = (config)->stages; use < (config)->stages + (config)->stage_count;    \
+         use++)
 
 /* The struct of a method's settings, or NULL if the method is not in use. */
 void *rap_config_of(rap_config *config, const char *method);

@@ -87,8 +87,10 @@ rap_tensor *rap_site_gradient(rap_site *site, rap_tensor *image, rap_tensor *inp
     site->log_weight = NULL;
     RAP_EACH_USE (use, &site->config)
         if (use->method->objective)
-            return rap_graph_ok(site->graph) ? use->method->objective(site, &use->config, input) : input;
-    rap_site_loss(site, site->config.loss == RAP_LOSS_CE ? RAP_CROSS_ENTROPY : RAP_LOGIT, &input, 1);
+            return rap_graph_ok(site->graph) ? use->method->objective(site, &use->config, input)
+                                             : input;
+    rap_site_loss(site, site->config.loss == RAP_LOSS_CE ? RAP_CROSS_ENTROPY : RAP_LOGIT, &input,
+                  1);
     return input->gradient;
 }
 
@@ -106,7 +108,7 @@ rap_node *rap_site_add(rap_site *site, rap_gradient_sum sum, rap_gradient_sum pa
     weigh->params.weigh.factor = factor;
     weigh->params.weigh.restarts = restarts;
     rap_node *node = rap_launch_flat(site->graph, RAP_STEP_ACCUMULATE,
-                                      rap_convert(site->graph, part.values, RAP_F32), sum.values);
+                                     rap_convert(site->graph, part.values, RAP_F32), sum.values);
     node->in[1] = sum.weights;
     node->in[2] = node->in[0];
     return node;
@@ -114,8 +116,8 @@ rap_node *rap_site_add(rap_site *site, rap_gradient_sum sum, rap_gradient_sum pa
 
 rap_tensor *rap_site_noise(rap_site *site, rap_tensor *x, bool alone, rap_noise_params params)
 {
-    rap_node *node =
-        rap_launch_flat(site->graph, RAP_STEP_NOISE, site->subjects, rap_scratch_like(site->graph, x));
+    rap_node *node = rap_launch_flat(site->graph, RAP_STEP_NOISE, site->subjects,
+                                     rap_scratch_like(site->graph, x));
     node->in[1] = alone ? NULL : x;
     node->params.noise = params;
     return node->out[0];
@@ -124,16 +126,19 @@ rap_tensor *rap_site_noise(rap_site *site, rap_tensor *x, bool alone, rap_noise_
 rap_tensor *rap_site_jitter(rap_site *site, rap_tensor *x, double radius)
 {
     const float levels = rap_levels(radius * site->config.eps);
-    return rap_site_noise(site, x, false,
-                          (rap_noise_params){RAP_UNIFORM, -levels, levels, .stream = RAP_STREAM_SAMPLE});
+    return rap_site_noise(
+        site, x, false,
+        (rap_noise_params){RAP_UNIFORM, -levels, levels, .stream = RAP_STREAM_SAMPLE});
 }
 
 rap_tensor *rap_site_spectrum(rap_site *site, rap_tensor *x, double noise, double spread)
 {
-    const rap_noise_params normal = {RAP_NORMAL, rap_levels(noise), .stream = RAP_STREAM_SPECTRUM_NOISE};
+    const rap_noise_params normal = {RAP_NORMAL, rap_levels(noise),
+                                     .stream = RAP_STREAM_SPECTRUM_NOISE};
     const rap_noise_params uniform = {RAP_UNIFORM, (float)(1.0 - spread), (float)(1.0 + spread),
                                       .stream = RAP_STREAM_SPECTRUM_GAIN};
-    rap_tensor *gains = rap_site_noise(site, rap_scratch(site->graph, RAP_F32, 3, x->h, x->w), true, uniform);
+    rap_tensor *gains =
+        rap_site_noise(site, rap_scratch(site->graph, RAP_F32, 3, x->h, x->w), true, uniform);
     return rap_scale_spectrum(site->graph, rap_site_noise(site, x, false, normal), gains);
 }
 

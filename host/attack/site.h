@@ -76,14 +76,16 @@ void rap_site_networks(rap_site *site, rap_tensor *image, bool amended);
 
 /* Appends the gradient of an objective on those networks' logits, and leaves it in each of the
  * `inputs`. */
-void rap_site_loss(rap_site *site, rap_objective objective, rap_tensor *const *inputs, size_t count);
+void rap_site_loss(rap_site *site, rap_objective objective, rap_tensor *const *inputs,
+                   size_t count);
 
 /* The gradient at `input` of the attack's own objective on `image`, which is computed from it. */
 rap_tensor *rap_site_gradient(rap_site *site, rap_tensor *image, rap_tensor *input);
 
 rap_gradient_sum rap_site_sum(rap_site *site, const rap_tensor *model);
 
-/* Adds `factor` times a part to a sum. If it `restarts`, the cursor says when that starts afresh. */
+/* Adds `factor` times a part to a sum. If it `restarts`, the cursor says when that starts afresh.
+ */
 rap_node *rap_site_add(rap_site *site, rap_gradient_sum sum, rap_gradient_sum part, float factor,
                        bool restarts);
 
@@ -97,8 +99,14 @@ rap_tensor *rap_site_jitter(rap_site *site, rap_tensor *x, double radius);
 rap_tensor *rap_site_spectrum(rap_site *site, rap_tensor *x, double noise, double spread);
 
 /* For a transform whose struct starts with a long, and its `resolve` hook. */
-#define RAP_COPIES_OPTION(count) \
-    {"copies", RAP_INT, 0, .preset = (count), .min = 1, .max = 1e4, .help = "transformed copies of each image"}
+#define RAP_COPIES_OPTION(count)                                                                   \
+    {"copies",                                                                                     \
+     RAP_INT,                                                                                      \
+     0,                                                                                            \
+     .preset = (count),                                                                            \
+     .min = 1,                                                                                     \
+     .max = 1e4,                                                                                   \
+     .help = "transformed copies of each image"}
 bool rap_resolve_copies(void *self, rap_config *run, rap_error *error);
 
 /* The terms for `factor` times a gradient over its mean absolute value, or over its length. */

@@ -40,9 +40,9 @@ struct rap_backend {
     int lanes;            /* at most */
     int channel_multiple; /* that convolutions are fast with */
     bool has_bf16;
-    bool compact;     /* wants host/graph/compact.h; a convolution may then add to its own output */
-    bool tiles;       /* wants host/graph/extend.h */
-    bool attends;     /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
+    bool compact; /* wants host/graph/compact.h; a convolution may then add to its own output */
+    bool tiles;   /* wants host/graph/extend.h */
+    bool attends; /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
     /* If set, a device that can time its steps adds up their seconds here, by `of_network`. */
     double *seconds;
     bool needs_proof; /* its results are checked against another device before they count */

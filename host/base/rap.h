@@ -103,8 +103,8 @@ typedef struct {
 
 typedef struct rap_attack rap_attack;
 
-/* Compiles an attack on the mean logit of `surrogates`, for images of one size. Admix mixes in
- * `partners`, whose pixels and labels it reads; other methods take NULL. No argument needs to
+/* Compiles an attack on the mean logit of `surrogates`, for images of one size. Admix and SAFER mix in
+ * `partners`, whose pixels and labels they read; other methods take NULL. No argument needs to
  * outlive the call. */
 RAP_API rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surrogates,
                                    size_t surrogate_count, int height, int width,
@@ -112,7 +112,7 @@ RAP_API rap_attack *rap_attack_new(const rap_settings *settings, rap_model *cons
 
 /* Attacks any number of images. Every byte of `adversarial`, which has the size of the clean
  * pixels, ends within epsilon of them. An image's result does not depend on the others in the
- * call. A failure leaves `attack` usable. */
+ * call, but for cfm's groups, which start at the first. A failure leaves `attack` usable. */
 RAP_API bool rap_attack_run(rap_attack *attack, const rap_images *clean, uint8_t *adversarial,
                             const rap_monitor *monitor, rap_error *error);
 

@@ -3,8 +3,8 @@
 
 #include "host/base/filter.h"
 
-/* X(NAME, name, who runs one item: a THREAD, WARP or TEAM). kernels/all.h has their bodies. Networks
- * are made of those before PRESENT. */
+/* X(NAME, name, who runs one item: a THREAD, WARP or TEAM). kernels/all.h has their bodies.
+ * Networks are made of those before PRESENT. */
 #define RAP_KERNELS(X)                                                                             \
     X(POINTWISE, pointwise, THREAD)                                                                \
     X(MASK, mask, THREAD)                                                                          \
@@ -28,25 +28,25 @@
     X(LOSS, loss, WARP)                                                                            \
     X(ACCUMULATE, accumulate, THREAD)                                                              \
     X(BLUR, blur, TEAM)                                                                            \
-    X(WEIGH, weigh, THREAD) \
-    X(SUM, sum, THREAD) \
-    X(BLEND, blend, THREAD) \
-    X(NOISE, noise, THREAD) \
-    X(TRANSPOSE, transpose, THREAD) \
-    X(DRAW_WARP, draw_warp, THREAD) \
-    X(WARP, warp, THREAD) \
-    X(SCATTER, scatter, THREAD) \
-    X(SETTLE, settle, THREAD) \
-    X(BEND_SLOPE, bend_slope, THREAD) \
-    X(LOW_PASS_TABLE, low_pass_table, THREAD) \
-    X(LOW_PASS, low_pass, THREAD) \
-    X(PAINT, paint, THREAD) \
-    X(DRAW_CELL, draw_cell, THREAD) \
-    X(DRAW_MIXUP, draw_mixup, WARP) \
-    X(MIXUP, mixup, THREAD) \
-    X(DEPOSIT, deposit, THREAD) \
-    X(SOFT_POOL_SHARES, soft_pool_shares, THREAD) \
-    X(SOFT_POOL_BACKWARD, soft_pool_backward, THREAD)                                                                    \
+    X(WEIGH, weigh, THREAD)                                                                        \
+    X(SUM, sum, THREAD)                                                                            \
+    X(BLEND, blend, THREAD)                                                                        \
+    X(NOISE, noise, THREAD)                                                                        \
+    X(TRANSPOSE, transpose, THREAD)                                                                \
+    X(DRAW_WARP, draw_warp, THREAD)                                                                \
+    X(WARP, warp, THREAD)                                                                          \
+    X(SCATTER, scatter, THREAD)                                                                    \
+    X(SETTLE, settle, THREAD)                                                                      \
+    X(BEND_SLOPE, bend_slope, THREAD)                                                              \
+    X(LOW_PASS_TABLE, low_pass_table, THREAD)                                                      \
+    X(LOW_PASS, low_pass, THREAD)                                                                  \
+    X(PAINT, paint, THREAD)                                                                        \
+    X(DRAW_CELL, draw_cell, THREAD)                                                                \
+    X(DRAW_MIXUP, draw_mixup, WARP)                                                                \
+    X(MIXUP, mixup, THREAD)                                                                        \
+    X(DEPOSIT, deposit, THREAD)                                                                    \
+    X(SOFT_POOL_SHARES, soft_pool_shares, THREAD)                                                  \
+    X(SOFT_POOL_BACKWARD, soft_pool_backward, THREAD)                                              \
     X(QUANTISE, quantise, THREAD)                                                                  \
     X(SIGN_STEP, sign_step, THREAD)
 
@@ -131,7 +131,8 @@ typedef struct {
 } rap_noise_params;
 
 /* X(NAME, name) for each file in kernels/warps/. */
-#define RAP_WARPS(X) X(RESIZE, resize) X(STRIPS, strips) X(BEND, bend) X(BLOCKS, blocks) X(LINK, link)
+#define RAP_WARPS(X)                                                                               \
+    X(RESIZE, resize) X(STRIPS, strips) X(BEND, bend) X(BLOCKS, blocks) X(LINK, link)
 #define RAP_WARP_KIND(NAME, name) RAP_WARP_##NAME,
 typedef enum { RAP_WARPS(RAP_WARP_KIND) } rap_warp_kind;
 
@@ -154,7 +155,12 @@ typedef struct {
     };
 } rap_warp_params;
 
-typedef enum { RAP_PAINT_BLOCKS, RAP_PAINT_CELL, RAP_PAINT_PATCHES, RAP_PAINT_GRAFT } rap_paint_kind;
+typedef enum {
+    RAP_PAINT_BLOCKS,
+    RAP_PAINT_CELL,
+    RAP_PAINT_PATCHES,
+    RAP_PAINT_GRAFT
+} rap_paint_kind;
 
 typedef struct {
     unsigned parts;
@@ -247,8 +253,9 @@ typedef struct {
     rap_args args;
     rap_filter filter;     /* convolutions only; its host memory is valid while preparing */
     rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
-    bool of_network; /* it is part of a model's own pass, and not of what an attack does around it */
-    bool linked; /* it and the next step are one launch, which need not write what is between */
+    bool
+        of_network; /* it is part of a model's own pass, and not of what an attack does around it */
+    bool linked;    /* it and the next step are one launch, which need not write what is between */
 } rap_step;
 
 RAP_INLINE bool rap_step_is_conv(rap_step_kind kind)

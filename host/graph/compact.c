@@ -33,7 +33,7 @@ static bool may_overwrite(const rap_node *node, int slot)
     if (kind == RAP_STEP_POINTWISE)
         return slot == RAP_IN_X || slot == RAP_IN_ADD;
     if (kind == RAP_STEP_UNMASK || kind == RAP_STEP_PRODUCT || kind == RAP_STEP_ACTIVATION ||
- kind == RAP_STEP_MIXUP || kind == RAP_STEP_BLEND)
+        kind == RAP_STEP_MIXUP || kind == RAP_STEP_BLEND)
         return slot == RAP_IN_X;
     return rap_step_is_conv(kind) && slot == RAP_IN_ADD;
 }

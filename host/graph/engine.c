@@ -82,7 +82,8 @@ static bool choose_batch(rap_engine *engine, size_t image_bytes, size_t pixels, 
     engine->lanes = (int)lanes;
     if (group_bytes) {
         const size_t group = engine->graph.group, spare = memory - lanes * engine->lane_bytes;
-        engine->banked = group * rap_min(rap_max(batch * lanes / group, 1), 1 + spare / group_bytes);
+        engine->banked =
+            group * rap_min(rap_max(batch * lanes / group, 1), 1 + spare / group_bytes);
     }
     return true;
 }
@@ -101,8 +102,9 @@ static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_err
     if (root->storage == RAP_CONSTANT) {
         view->n = rap_is_bank(root) ? -root->count * (int)engine->banked : root->count;
         const size_t size = view->n * rap_tensor_bytes(root);
-        if (!root->device && (!(root->device = backend->ops->alloc(backend, size, error)) ||
-                              (root->host && !backend->ops->write(backend, root->device, root->host, size, error))))
+        if (!root->device &&
+            (!(root->device = backend->ops->alloc(backend, size, error)) ||
+             (root->host && !backend->ops->write(backend, root->device, root->host, size, error))))
             return false;
         view->data = root->device;
     } else {
@@ -127,7 +129,8 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
                            .args.params = node->params,
                            .filter = node->filter,
                            .projection = node->projection,
-                           .of_network = node->of_network, .linked = node->linked};
+                           .of_network = node->of_network,
+                           .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
         for (int i = 0; i < RAP_OUTPUTS; i++)

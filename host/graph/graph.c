@@ -74,8 +74,11 @@ rap_node *rap_insert(rap_graph *graph, rap_node *next, const rap_op *op, rap_ten
     rap_node *node = rap_graph_alloc(graph, 1, sizeof *node);
     if (!node)
         node = &graph->spare_node;
-    *node = (rap_node){.op = op, .in = {input}, .out = {output},
- .of_network = graph->in_network && (op->kind < RAP_STEP_PRESENT || op->kind >= RAP_STEP_CONV)};
+    *node = (rap_node){.op = op,
+                       .in = {input},
+                       .out = {output},
+                       .of_network = graph->in_network &&
+                                     (op->kind < RAP_STEP_PRESENT || op->kind >= RAP_STEP_CONV)};
     if (node != &graph->spare_node) {
         node->next = next;
         node->previous = next ? next->previous : graph->program->last;

@@ -20,8 +20,8 @@ rap_tensor *rap_window_output(rap_graph *graph, const rap_tensor *x, const rap_w
 rap_tensor *rap_conv(rap_graph *graph, rap_tensor *x, int outputs, int groups, rap_window window,
                      const float *weights, const float *bias);
 
-/* Doubles the size, as PyTorch's ConvTranspose2d with a 3 x 3 window, a stride of 2 and paddings of 1.
- * `weights` is [x->c][outputs][3][3]. It has no gradient. */
+/* Doubles the size, as PyTorch's ConvTranspose2d with a 3 x 3 window, a stride of 2 and paddings
+ * of 1. `weights` is [x->c][outputs][3][3]. It has no gradient. */
 rap_tensor *rap_double_conv(rap_graph *graph, rap_tensor *x, int outputs, const float *weights);
 
 /* ---- ops/stem.c ---- */
@@ -149,7 +149,7 @@ rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, ra
 
 /* The same, for a kernel that takes no channel slices. */
 rap_node *rap_launch_flat(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
-                           rap_tensor *output);
+                          rap_tensor *output);
 
 /* One sum for each image or, with `each_channel`, for each of its channels. Where `when` is given
  * and says so (kernels/kernel.h), the sum stays as it was. */

@@ -8,13 +8,16 @@ static void loss_case(rap_graph *graph, const rap_case *self)
     rap_tensor *who = subjects(graph), *weights = state(graph, RAP_F32, 3, 1, 1);
     static const float shares[] = {0.3F, 0.0F, 0.7F};
     for (int kind = 0; kind < 6; kind++) {
-        rap_tensor *all = kind < 4 ? logits : rap_concat(graph, rap_concat(graph, logits, logits), rap_multiply(graph, logits, 0.5F));
+        rap_tensor *all = kind < 4 ? logits
+                                   : rap_concat(graph, rap_concat(graph, logits, logits),
+                                                rap_multiply(graph, logits, 0.5F));
         rap_node *loss = rap_launch(graph, RAP_STEP_LOSS, all, state_like(graph, all));
         loss->in[1] = who;
         loss->in[2] = kind < 4 ? NULL : rap_constant(graph, RAP_F32, 1, 1, 1, 3, shares);
         loss->out[1] = state(graph, RAP_F32, 1, 1, 1);
         loss->params = (rap_params){.loss = {(rap_objective)(kind % 3), kind & 1}};
-        rap_launch(graph, RAP_STEP_WEIGH, loss->out[1], weights)->params = (rap_params){.weigh = {0.5F, kind == 0}};
+        rap_launch(graph, RAP_STEP_WEIGH, loss->out[1], weights)->params =
+            (rap_params){.weigh = {0.5F, kind == 0}};
     }
     rap_node *sum = rap_launch(graph, RAP_STEP_ACCUMULATE, image(graph, self), image(graph, self));
     sum->in[1] = weights;
@@ -57,9 +60,11 @@ static void blend_case(rap_graph *graph, const rap_case *self)
     rap_keep(rap_total(graph, rap_times(graph, x, x), RAP_SUM_PLAIN, true, NULL));
     rap_blend_to(graph, stack,
                  (rap_blending){stack, y, rap_total_squares(graph, x), rap_total_squares(graph, y),
-                                .keep = 0.5F, .factor = 2.0F, .slope = -0.5F, .reading = RAP_AS_SQUARES});
-    rap_keep(rap_blend_to(graph, NULL, (rap_blending){x, stack, .centre = y, .constant = 0.3F,
-                                                      .keep = 1.0F, .factor = 1.0F, .radius = 0.7F}));
+                                .keep = 0.5F, .factor = 2.0F, .slope = -0.5F,
+                                .reading = RAP_AS_SQUARES});
+    rap_keep(rap_blend_to(graph, NULL,
+                          (rap_blending){x, stack, .centre = y, .constant = 0.3F, .keep = 1.0F,
+                                         .factor = 1.0F, .radius = 0.7F}));
 }
 
 static void noise_case(rap_graph *graph, const rap_case *self)
@@ -68,8 +73,9 @@ static void noise_case(rap_graph *graph, const rap_case *self)
     for (int kind = 0; kind < 4; kind++) {
         rap_node *noise = rap_launch(graph, RAP_STEP_NOISE, who, state_like(graph, x));
         noise->in[1] = kind ? x : NULL;
-        noise->params.noise = (rap_noise_params){(rap_distribution)(kind % 3), 0.6F, 1.5F,
-                                                 RAP_STREAM_SAMPLE, kind == 2, kind == 1, kind == 3 ? 12 : 0, 4};
+        noise->params.noise = (rap_noise_params){
+            (rap_distribution)(kind % 3), 0.6F, 1.5F, RAP_STREAM_SAMPLE, kind == 2, kind == 1,
+            kind == 3 ? 12 : 0,           4};
     }
 }
 
@@ -82,7 +88,8 @@ static void soft_pool_case(rap_graph *graph, const rap_case *self)
 
 static void spectrum_case(rap_graph *graph, const rap_case *self)
 {
-    rap_keep(rap_scale_spectrum(graph, image(graph, self), state(graph, RAP_F32, 3, self->h, self->w)));
+    rap_keep(
+        rap_scale_spectrum(graph, image(graph, self), state(graph, RAP_F32, 3, self->h, self->w)));
 }
 
 static rap_tensor *inner_product(rap_graph *graph, rap_tensor *a, rap_tensor *b)
@@ -104,7 +111,8 @@ static void warp_case(rap_graph *graph, const rap_case *self)
 {
     const int h = self->h, w = self->w;
     const rap_warp_params kinds[] = {
-        {RAP_WARP_RESIZE, .resize = {{h, w}, {6, 8}, {h + 6, w + 8}, self->groups > 1, .chance = 0.9F}},
+        {RAP_WARP_RESIZE,
+         .resize = {{h, w}, {6, 8}, {h + 6, w + 8}, self->groups > 1, .chance = 0.9F}},
         {RAP_WARP_STRIPS, .strips = {3, 0.4F}},
         {RAP_WARP_BEND, .range = 1.0F},
         {RAP_WARP_BLOCKS, .operations = 10},
@@ -115,8 +123,10 @@ static void warp_case(rap_graph *graph, const rap_case *self)
         if (self->outputs == RAP_WARP_LINK)
             plan->params.warp.link = i;
         rap_node *warp = rap_warp_by(graph, y, plan);
-        warp->in[2] = rap_constant(graph, RAP_F32, 1, h, w, 1, rap_case_numbers(graph, (size_t)h * w, 0.3F));
-        y = self->outputs == RAP_WARP_BLOCKS ? rap_low_pass_blocks(graph, warp->out[0], plan) : warp->out[0];
+        warp->in[2] =
+            rap_constant(graph, RAP_F32, 1, h, w, 1, rap_case_numbers(graph, (size_t)h * w, 0.3F));
+        y = self->outputs == RAP_WARP_BLOCKS ? rap_low_pass_blocks(graph, warp->out[0], plan)
+                                             : warp->out[0];
     }
     test_adjoint(graph, y, x);
 }
@@ -127,7 +137,8 @@ static void enlarging_case(rap_graph *graph, const rap_case *self)
     rap_node *place = rap_launch(graph, RAP_STEP_DRAW_PLACEMENT, subjects(graph),
                                  rap_scratch(graph, RAP_I32, 1, 1, 4));
     place->params = (rap_params){.placement = {self->h, self->w, self->h + 7, self->w + 5}};
-    test_adjoint(graph, rap_place(graph, rap_halve(graph, x), place->out[0], self->h + 7, self->w + 5), x);
+    test_adjoint(graph,
+                 rap_place(graph, rap_halve(graph, x), place->out[0], self->h + 7, self->w + 5), x);
 }
 
 const rap_case rap_attack_cases[] = {

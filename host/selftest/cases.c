@@ -199,9 +199,9 @@ static void stem_case(rap_graph *graph, const rap_case *self)
     rap_node *place =
         rap_launch(graph, RAP_STEP_DRAW_PLACEMENT, who, rap_scratch(graph, RAP_I32, 1, 1, 4));
     place->params = (rap_params){.placement = {self->h, self->w, height, width}};
-    rap_tensor *y =
-        rap_mix(graph, x, 0.2F, true, rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes),
-                partner->out[0]);
+    rap_tensor *y = rap_mix(graph, x, 0.2F, true,
+                            rap_constant(graph, RAP_U8, count, self->h, self->w, 3, any_bytes),
+                            partner->out[0]);
     y = rap_place(graph, rap_halve(graph, y), place->out[0], height, width);
     differentiate(graph, convolve(graph, self, rap_normalise(graph, y, mean, std)), x);
 }

@@ -52,7 +52,8 @@ static bool run_side(pair *p, int side, size_t first, size_t count, rap_error *e
         if (!data || !rap_engine_write(engine, t, count, data, error))
             return false;
     }
-    const rap_cursor cursor = {.iteration = 3, .sample = 1, .mix = 1, .scale = 2, .turn = 2, .copy = 7, .pass = 9};
+    const rap_cursor cursor = {
+        .iteration = 3, .sample = 1, .mix = 1, .scale = 2, .turn = 2, .copy = 7, .pass = 9};
     return rap_engine_run(engine, p->programs[side], count, cursor, error);
 }
 
@@ -85,7 +86,7 @@ static bool compare_run(pair *p, size_t first, size_t images, double *worst, rap
             if (!got || !want)
                 return false;
             const double distance = rap_relative_error(got, want, count) +
- (count == 2 ? rap_relative_error(got, got + 1, 1) : 0.0);
+                                    (count == 2 ? rap_relative_error(got, got + 1, 1) : 0.0);
             *worst = isnan(distance) || distance > *worst ? distance : *worst;
         }
     }
@@ -124,13 +125,15 @@ static bool toy_attack(const char *device, const char *method, const rap_images 
 {
     /* Few copies show as much as many. */
     static const char *const values[][2] = {
-        {"precision", "fp32"}, {"targeted", "true"}, {"iterations", "2"},  {"rap.start", "1"},
-        {"rap.steps", "2"}, {"admix.partners", "2"}, {"si.scales", "2"}, {"vt.samples", "1"},
-        {"emi.samples", "2"}, {"pgn.samples", "1"}, {"mef.samples", "2"}, {"ops.samples", "1"},
-        {"ssa.copies", "1"}, {"sia.copies", "1"}, {"bsr.copies", "1"}, {"decowa.copies", "1"},
-        {"ops.copies", "2"}, {"everywhere.cells", "1"}, {"cfm.chance", "0.5"}, {"cfm.group", "2"},
-        {"fia.probes", "2"}, {"rpa.probes", "2"}, {"naa.probes", "2"}, {"safer.probes", "2"},
-        {"bfa.probes", "2"}, {"ila.iterations", "1"}};
+        {"precision", "fp32"},  {"targeted", "true"},   {"iterations", "2"},
+        {"rap.start", "1"},     {"rap.steps", "2"},     {"admix.partners", "2"},
+        {"si.scales", "2"},     {"vt.samples", "1"},    {"emi.samples", "2"},
+        {"pgn.samples", "1"},   {"mef.samples", "2"},   {"ops.samples", "1"},
+        {"ssa.copies", "1"},    {"sia.copies", "1"},    {"bsr.copies", "1"},
+        {"decowa.copies", "1"}, {"ops.copies", "2"},    {"everywhere.cells", "1"},
+        {"cfm.chance", "0.5"},  {"cfm.group", "2"},     {"fia.probes", "2"},
+        {"rpa.probes", "2"},    {"naa.probes", "2"},    {"safer.probes", "2"},
+        {"bfa.probes", "2"},    {"ila.iterations", "1"}};
     rap_settings *settings = rap_settings_new(error);
     rap_model *model = rap_model_open("random:toy_smooth", NULL, error);
     rap_config config;
@@ -192,16 +195,17 @@ bool rap_selftest(const char *device, void (*report)(void *context, const rap_ch
     backend->ops->close(backend);
 
     for (int table = 0; table < 2; table++)
-    for (const rap_case *c = table ? rap_attack_cases : rap_network_cases; c->name; c++)
-        for (int half = 0; half <= (has_bf16 && !c->fp32_only); half++) {
-            const rap_precision precision = half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
-            rap_check check = {c->name, rap_precision_names[precision],
-                               .limit = half ? 1e-2 : 1e-5};
-            judge(&check, check_case(device, c, precision, &check.error, error), error);
-            report(context, &check);
-        }
-    static const char *const methods[] = {"mtdi+rap-ls", "mtdai+rap", "vni+ssa+ghost+naa", "emi+sia+sgm+rpa",
-        "pgn+bsr+linbp+ila", "mef+decowa+bfa", "ops+safer", "cwa+ftm+everywhere"};
+        for (const rap_case *c = table ? rap_attack_cases : rap_network_cases; c->name; c++)
+            for (int half = 0; half <= (has_bf16 && !c->fp32_only); half++) {
+                const rap_precision precision = half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
+                rap_check check = {c->name, rap_precision_names[precision],
+                                   .limit = half ? 1e-2 : 1e-5};
+                judge(&check, check_case(device, c, precision, &check.error, error), error);
+                report(context, &check);
+            }
+    static const char *const methods[] = {
+        "mtdi+rap-ls",       "mtdai+rap",      "vni+ssa+ghost+naa", "emi+sia+sgm+rpa",
+        "pgn+bsr+linbp+ila", "mef+decowa+bfa", "ops+safer",         "cwa+ftm+everywhere"};
     for (size_t i = 0; i < RAP_COUNT(methods); i++) {
         rap_check check = {methods[i], "fp32", .limit = 0.01};
         judge(&check, check_attack(device, methods[i], &check.error, error), error);

@@ -65,7 +65,8 @@ static bool open_arrays(folders *f, const rap_job *job, const rap_config *config
                          config->scale, arrays, error))
         return false;
     const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
-    const rap_dataset_spec spec = {&config->clean, 1, config->labels, count, (int)config->size, 1.0};
+    const rap_dataset_spec spec = {&config->clean,    1,  config->labels, count,
+                                   (int)config->size, 1.0};
     return rap_dataset_open(clean, &spec, job->monitor, error) &&
            ((clean->count == count && clean->height == arrays->height &&
              clean->width == arrays->width) ||
@@ -79,9 +80,9 @@ static bool open_arrays(folders *f, const rap_job *job, const rap_config *config
 /* Labels beside the adversarial images win, since an export's targets may not be the data set's. */
 static bool open_folders(folders *f, const rap_job *job, const rap_config *config, rap_error *error)
 {
-    const rap_dataset_spec adversarial = {job->inputs, job->input_count,
-                                          config->clean ? NULL : config->labels, config->limit,
-                                          (int)config->size, 1.0};
+    const rap_dataset_spec adversarial = {
+        job->inputs,   job->input_count,  config->clean ? NULL : config->labels,
+        config->limit, (int)config->size, 1.0};
     const rap_dataset_spec clean = {&config->clean, 1, config->labels, 1, (int)config->size, 1.0};
     if (!rap_dataset_open(&f->datasets[RAP_ADVERSARIAL], &adversarial, job->monitor, error) ||
         (config->clean &&

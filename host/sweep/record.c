@@ -32,7 +32,8 @@ static json_t *option_value(const rap_option *option, const void *values)
                                                            : json_integer(*(const long *)member);
     case RAP_REAL:
     case RAP_PIXELS:
-        return *(const double *)member < option->min ? json_null() : json_real(*(const double *)member);
+        return *(const double *)member < option->min ? json_null()
+                                                     : json_real(*(const double *)member);
     case RAP_CHOICE:
         return json_string(option->choices[*(const int *)member]);
     default:
@@ -136,17 +137,17 @@ static bool add_key(json_t *record, rap_error *error)
 }
 
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const char *generator_sha256, const rap_dataset *dataset, const rap_data_digests *digests,
-                       rap_error *error)
+                       const char *generator_sha256, const rap_dataset *dataset,
+                       const rap_data_digests *digests, rap_error *error)
 {
     /* Only the label file's name: a result gets shared, and its folder is the user's own affair. */
     json_t *record = json_pack(
         "{ss, so, sI, so, so, ss*, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
         keyed_settings(config), "gradients_per_image",
         (json_int_t)rap_config_gradients(config, config->iterations), "gradients_by_snapshot",
-        list_stops(config, true), "surrogates", describe_surrogates(config, surrogates), "generator_sha256", *generator_sha256 ? generator_sha256 : NULL, "data",
-        "count", (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width,
-        "labels",
+        list_stops(config, true), "surrogates", describe_surrogates(config, surrogates),
+        "generator_sha256", *generator_sha256 ? generator_sha256 : NULL, "data", "count",
+        (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width, "labels",
         dataset->label_file ? basename(dataset->label_file) : "the surrogate's clean predictions",
         "sha256", digests->images.hex, "partners_sha256",
         digests->partners.hex[0] ? digests->partners.hex : NULL);

@@ -14,8 +14,8 @@ typedef struct {
 
 /* The settings, weights and data. Its "key" hashes those that decide the result. */
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const char *generator_sha256, const rap_dataset *dataset, const rap_data_digests *digests,
-                       rap_error *error);
+                       const char *generator_sha256, const rap_dataset *dataset,
+                       const rap_data_digests *digests, rap_error *error);
 
 /* Adds the precision, device and libraries of the engine that is about to compute. */
 bool rap_record_engine(json_t *record, const rap_engine *engine, rap_error *error);

@@ -89,7 +89,8 @@ static bool has_file_targets(const rap_config *config)
 bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const rap_config *config)
 {
     const bool partners = config->schedule.partners;
-    return opened->size == config->size && opened->crop == config->crop && opened->limit == config->limit &&
+    return opened->size == config->size && opened->crop == config->crop &&
+           opened->limit == config->limit &&
            strcmp(opened->labels ? opened->labels : "", config->labels ? config->labels : "") ==
                0 &&
            has_file_targets(opened) == has_file_targets(config) &&
@@ -100,8 +101,8 @@ bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const r
 bool rap_subjects_open(rap_subjects *s, const char *const *inputs, size_t input_count,
                        const rap_config *config, const rap_monitor *monitor, rap_error *error)
 {
-    const rap_dataset_spec spec = {inputs, input_count, config->labels, config->limit,
-                                   (int)config->size, config->crop};
+    const rap_dataset_spec spec = {inputs,        input_count,       config->labels,
+                                   config->limit, (int)config->size, config->crop};
     const rap_dataset *dataset = &s->dataset;
     *s = (rap_subjects){0};
     return rap_dataset_open(&s->dataset, &spec, monitor, error) &&

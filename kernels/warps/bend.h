@@ -12,7 +12,8 @@ RAP_KERNEL void rap_bend_draw(const rap_args *a, int n, rap_bend_plan *plan)
 {
     rap_dice dice = rap_dice_for(a, n, RAP_STREAM_BEND);
     const float range = a->params.warp.range;
-    const float *change = a->in[1].data ? rap_floats(&a->in[1]) + rap_pixel(&a->in[1], n, 0, 0) : NULL;
+    const float *change =
+        a->in[1].data ? rap_floats(&a->in[1]) + rap_pixel(&a->in[1], n, 0, 0) : NULL;
     plan->x = rap_roll_between(&dice, -range, range) + (change ? change[0] : 0.0F);
     plan->y = rap_roll_between(&dice, -range, range) + (change ? change[1] : 0.0F);
 }
@@ -57,7 +58,8 @@ RAP_KERNEL void rap_bend_slope(const rap_args *a, int n, int y, int x, int i)
         corners[k] = 0.0F;
         if (r >= 0 && r < image->h && c >= 0 && c < image->w)
             RAP_TIMES (channel, 3)
-                corners[k] += gradient[channel] * rap_floats(image)[rap_pixel(image, n, r, c) + channel];
+                corners[k] +=
+                    gradient[channel] * rap_floats(image)[rap_pixel(image, n, r, c) + channel];
     }
     const float down = row - floorf(row), right = column - floorf(column);
     float *slope = rap_floats(&a->out[0]) + rap_pixel(&a->out[0], n, y, x);

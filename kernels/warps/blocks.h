@@ -1,5 +1,5 @@
-/* SIA: each of 3 x 3 blocks undergoes one operation. Those that move pixels are here; the rest are in
- * kernels/low_pass.h and kernels/paint.h. */
+/* SIA: each of 3 x 3 blocks undergoes one operation. Those that move pixels are here; the rest are
+ * in kernels/low_pass.h and kernels/paint.h. */
 #pragma once
 
 #include "kernels/warps/taps.h"
@@ -76,7 +76,8 @@ RAP_KERNEL rap_taps rap_block_taps(const rap_blocks_plan *plan, const rap_block_
     const int *edges = &plan->edges[axis][rap_band_of(plan, axis, index)];
     const int length = edges[1] - edges[0], operation = block->operation;
     const rap_framing smaller = {length * 4 / 5 + 1, 0, length * 4 / 5 + 1};
-    const bool flipped = operation == RAP_BLOCK_FLIP_ROWS + axis || operation == RAP_BLOCK_HALF_TURN;
+    const bool flipped =
+        operation == RAP_BLOCK_FLIP_ROWS + axis || operation == RAP_BLOCK_HALF_TURN;
     const int shift = operation == RAP_BLOCK_SHIFT_DOWN + axis ? block->shift : 0;
     rap_taps taps =
         operation == RAP_BLOCK_RESIZE

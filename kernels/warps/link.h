@@ -5,11 +5,11 @@
 
 enum {
     RAP_LINK_NONE,
-    RAP_LINK_FLIP,                          /* the rows, or the columns */
-    RAP_LINK_SHIFT = RAP_LINK_FLIP + 2,     /* likewise */
-    RAP_LINK_TURN = RAP_LINK_SHIFT + 2,     /* by 5, -5, 15, -15, 45, -45, 90, -90 or 180 degrees */
-    RAP_LINK_DIM = RAP_LINK_TURN + 9,       /* by 2 to 8 times */
-    RAP_LINK_RESIZE = RAP_LINK_DIM + 7,     /* on a canvas of 1.1, 1.3, ..., 2.9 times the size */
+    RAP_LINK_FLIP,                      /* the rows, or the columns */
+    RAP_LINK_SHIFT = RAP_LINK_FLIP + 2, /* likewise */
+    RAP_LINK_TURN = RAP_LINK_SHIFT + 2, /* by 5, -5, 15, -15, 45, -45, 90, -90 or 180 degrees */
+    RAP_LINK_DIM = RAP_LINK_TURN + 9,   /* by 2 to 8 times */
+    RAP_LINK_RESIZE = RAP_LINK_DIM + 7, /* on a canvas of 1.1, 1.3, ..., 2.9 times the size */
     RAP_LINKS = RAP_LINK_RESIZE + 10,
     RAP_SHORTEST_CHAIN = 2,
     RAP_LONGEST_CHAIN = 4,

@@ -17,10 +17,11 @@ RAP_KERNEL void rap_resize_draw(const rap_args *a, int n, rap_resize_plan *plan)
     RAP_TIMES (axis, 2) {
         const int length = axis ? p->width : p->height;
         const rap_framing whole = {length, 0, length};
-        plan->axes[axis] = rap_uniform(random.word[3]) < p->resize.chance
-                               ? rap_frame(random, axis, p->resize.least[axis],
-                                           p->resize.sizes[axis], p->resize.canvas[axis], p->resize.flush)
-                               : whole;
+        plan->axes[axis] =
+            rap_uniform(random.word[3]) < p->resize.chance
+                ? rap_frame(random, axis, p->resize.least[axis], p->resize.sizes[axis],
+                            p->resize.canvas[axis], p->resize.flush)
+                : whole;
     }
 }
 

@@ -72,10 +72,11 @@ RAP_KERNEL void rap_strips_taps(const rap_args *a, const rap_strips_plan *plan, 
     const int piece = rap_find_piece(plan->pieces[k], p->strips.count, &along);
     const rap_piece strip = plan->strips[k];
     const float middle = 0.5F * (float)(strip.length - 1), centre = 0.5F * (float)(length - 1);
-    const float u = (float)across - middle, v = (float)(plan->pieces[k][piece].start + along) - centre;
-    const rap_taps first =
-        rap_linear_taps((float)strip.start + middle + plan->cosines[k] * u + plan->sines[k] * v,
-                        strip.start, rap_lesser(strip.start + strip.length, plan->upright ? p->width : p->height));
+    const float u = (float)across - middle,
+                v = (float)(plan->pieces[k][piece].start + along) - centre;
+    const rap_taps first = rap_linear_taps(
+        (float)strip.start + middle + plan->cosines[k] * u + plan->sines[k] * v, strip.start,
+        rap_lesser(strip.start + strip.length, plan->upright ? p->width : p->height));
     const rap_taps second =
         rap_linear_taps(centre + plan->cosines[k] * v - plan->sines[k] * u, 0, length);
     *rows = plan->upright ? second : first;

@@ -1,5 +1,5 @@
-/* A warp moves pixels: each output pixel is a weighted sum over a few rows times a few columns of the
- * input. Each file here gives one kind, as
+/* A warp moves pixels: each output pixel is a weighted sum over a few rows times a few columns of
+ * the input. Each file here gives one kind, as
  *
  *     rap_NAME_plan                                         what is drawn for an image
  *     void rap_NAME_draw(args, n, plan)                     draws it, for the subjects in[0]
@@ -64,8 +64,9 @@ RAP_KERNEL rap_taps rap_framing_taps(rap_framing framing, int index, int length,
         const int at = inner.first - taps.first;
         taps.count = at + inner.count;
         RAP_TIMES (k, RAP_MOST_TAPS)
-            taps.weights[k] += outer.weights[j] * (k == at ? inner.weights[0]
-                                                           : (k == at + 1 ? inner.weights[1] : 0.0F));
+            taps.weights[k] +=
+                outer.weights[j] *
+                (k == at ? inner.weights[0] : (k == at + 1 ? inner.weights[1] : 0.0F));
     }
     return taps;
 }

@@ -123,16 +123,20 @@ static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_mon
     if (!rap_catalogue_folder(entry, &folder, error))
         return NULL;
     if (!rap_is_folder(folder.text)) {
-        rap_error_set(error, RAP_INPUT, "%s is not on the hub in a form that rap reads; %srun tools/convert %s",
-                      entry->name, strchr(entry->file, '/') ? "" : "get its authors' file and ", entry->file);
+        rap_error_set(error, RAP_INPUT,
+                      "%s is not on the hub in a form that rap reads; %srun tools/convert %s",
+                      entry->name, strchr(entry->file, '/') ? "" : "get its authors' file and ",
+                      entry->file);
         return NULL;
     }
     rap_path onnx;
     if (!rap_path_format(&onnx, error, "%s/model.onnx", folder.text))
         return NULL;
-    rap_model *model = rap_exists(onnx.text) ? load_onnx(entry->name, onnx.text, error)
-                                             : load(entry->name, folder.text, false, monitor, error);
-    if (model && !(model->source = rap_pool_printf(&model->weights.pool, error, "%s", entry->file))) {
+    rap_model *model = rap_exists(onnx.text)
+                           ? load_onnx(entry->name, onnx.text, error)
+                           : load(entry->name, folder.text, false, monitor, error);
+    if (model &&
+        !(model->source = rap_pool_printf(&model->weights.pool, error, "%s", entry->file))) {
         rap_model_free(model);
         return NULL;
     }
@@ -142,8 +146,9 @@ static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_mon
 static rap_model *load_entry(const rap_catalogue_entry *entry, const rap_monitor *monitor,
                              rap_error *error)
 {
-    rap_model *model = entry->repository ? load(entry->name, entry->repository, true, monitor, error)
-                                         : load_converted(entry, monitor, error);
+    rap_model *model = entry->repository
+                           ? load(entry->name, entry->repository, true, monitor, error)
+                           : load_converted(entry, monitor, error);
     if (model)
         model->resizes = entry->resizes;
     return model;
@@ -154,7 +159,8 @@ static rap_model *load_generator(const char *name, const rap_monitor *monitor, r
 {
     rap_path file;
     const char *surrogate = name + strlen("ttp_"), *target = strrchr(name, '_');
-    return rap_path_format(&file, error, "netG_%.*s_IN_19%s.pth", (int)(target - surrogate), surrogate, target)
+    return rap_path_format(&file, error, "netG_%.*s_IN_19%s.pth", (int)(target - surrogate),
+                           surrogate, target)
                ? load_converted(&(rap_catalogue_entry){name, .file = file.text}, monitor, error)
                : NULL;
 }

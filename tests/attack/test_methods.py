@@ -14,7 +14,15 @@ from trajectories import agreement, engine, settings_for, state
 from zoo import photographs, twin
 
 OF_IMAGES = ("ni", "vt", "emi", "pgn", "mef", "ssa", "sia", "bsr", "decowa", "ops")
-COMBINED = ("ni+vt", "mtdsi+ni+vt", "bsr+mi+rap-ls", "ssa+sia+bsr+decowa+di", "admix+pgn+rap", "ops+si+bsr", "mef+ti+sia")
+COMBINED = (
+    "ni+vt",
+    "mtdsi+ni+vt",
+    "bsr+mi+rap-ls",
+    "ssa+sia+bsr+decowa+di",
+    "admix+pgn+rap",
+    "ops+si+bsr",
+    "mef+ti+sia",
+)
 OF_NETWORKS = (
     *("mi+ghost", "sgm", "linbp", "linbp+sgm", "bpa+sgm", "cfm", "ftm", "everywhere"),
     *("fia", "rpa", "naa", "safer", "bfa", "ila"),
@@ -24,7 +32,12 @@ network = cache(twin)
 
 
 def scenes(count, side):
-    return Images(photographs(count, side, side), "abcde"[:count], [285, 968, 812, 3, 4][:count], [779, 12, 5, 6, 7][:count])
+    return Images(
+        photographs(count, side, side),
+        "abcde"[:count],
+        [285, 968, 812, 3, 4][:count],
+        [779, 12, 5, 6, 7][:count],
+    )
 
 
 @pytest.mark.parametrize("targeted", [False, True])
@@ -54,13 +67,20 @@ def test_the_comparison_fails_without_the_stage(method):
     ids=str,
 )
 def test_presets_and_settings(method, setting):
-    assert agreement(method, False, settings_for(method, **setting), data=toys.images(5, 41, 34)) > 0.995
+    assert (
+        agreement(method, False, settings_for(method, **setting), data=toys.images(5, 41, 34))
+        > 0.995
+    )
 
 
 @pytest.mark.parametrize("targeted", [False, True])
 @pytest.mark.parametrize(
     ("method", "setting"),
-    [("mi+mean-loss+si+rap", {"weights": "5,0,2", "loss": "ce"}), ("cwa", {}), ("cwa+di", {"cwa.rate": 0.5})],
+    [
+        ("mi+mean-loss+si+rap", {"weights": "5,0,2", "loss": "ce"}),
+        ("cwa", {}),
+        ("cwa+di", {"cwa.rate": 0.5}),
+    ],
     ids=str,
 )
 def test_ensemble_rules(method, setting, targeted):
@@ -81,7 +101,10 @@ def test_two_iterations_on_a_pretrained_resnet(method):
     if "+" not in method.removeprefix("mi+"):
         others = stages_of(method) - {method.removeprefix("mi+")}
         settings["step"] = state(pairs, data, 0, stages_of(method), False, settings).step
-        assert agreement(method, bool(targeted), settings, pairs, data, others, images=(1,)) < share - 0.02
+        assert (
+            agreement(method, bool(targeted), settings, pairs, data, others, images=(1,))
+            < share - 0.02
+        )
 
 
 def first_gradient_error(names, side, method, **more):
@@ -118,7 +141,11 @@ def test_one_gradient_on_other_architectures(names, side, method, settings):
 @pytest.mark.parametrize("count", [1, 2, 9, 93, 180, 1000])
 def test_the_permutation_is_one_and_is_even(count):
     words = np.random.default_rng(count).integers(0, 2**32, (3000, 4))
-    assert sorted(transforms.permuted(words[0], count, i) for i in range(count)) == list(range(count))
-    firsts = torch.tensor([transforms.permuted(w, count, 0) for w in words]).bincount(minlength=count)
+    assert sorted(transforms.permuted(words[0], count, i) for i in range(count)) == list(
+        range(count)
+    )
+    firsts = torch.tensor([transforms.permuted(w, count, 0) for w in words]).bincount(
+        minlength=count
+    )
     chi_squared = float(((firsts - 3000 / count) ** 2).sum() * count / 3000)
     assert chi_squared < count + 5 * (2 * count) ** 0.5

@@ -9,6 +9,7 @@ from command import rap, summary
 from librap import Attack, Classifier, Images, RapError
 from zoo import wrap
 
+
 def test_the_seed_and_the_name_key_the_draws():
     data, models = toys.images(2), [toys.toy().rap]
     twins = Images(data.pixels[[0, 0, 0]], ["a", "a", "b"], [1] * 3, [2] * 3)

@@ -28,14 +28,32 @@ def test_each_methods_cost_by_default():
     ("options", "expected"),
     [
         (("--method", "bsr+rap-ls", "--set", "bsr.copies=1"), {"iterations": 400, "step": 2 / 255}),
-        (("--method", "ila+linbp"), {"iterations": 300, "ila.iterations": 100, "method": "linbp+ila"}),
-        (("--method", "sgm", "--iterations", 3), {"iterations": 3, "step": 1.6 / 255, "sgm.gamma": None}),
+        (
+            ("--method", "ila+linbp"),
+            {"iterations": 300, "ila.iterations": 100, "method": "linbp+ila"},
+        ),
+        (
+            ("--method", "sgm", "--iterations", 3),
+            {"iterations": 3, "step": 1.6 / 255, "sgm.gamma": None},
+        ),
         (
             ("--method", "di+ti", "--protocol", "transferattack"),
-            {"method": "mi+ti+di", "iterations": 10, "ti.size": 15, "di.canvas": 1.1, "di.probability": 0.5},
+            {
+                "method": "mi+ti+di",
+                "iterations": 10,
+                "ti.size": 15,
+                "di.canvas": 1.1,
+                "di.probability": 0.5,
+            },
         ),
-        (("--method", "i", "--protocol", "transferattack", "--targeted"), {"method": "i", "iterations": 300, "loss": "ce"}),
-        (("--method", "cfm", "--protocol", "transferattack", "--targeted"), {"ti.size": 5, "di.preset": "rdi", "loss": "logit"}),
+        (
+            ("--method", "i", "--protocol", "transferattack", "--targeted"),
+            {"method": "i", "iterations": 300, "loss": "ce"},
+        ),
+        (
+            ("--method", "cfm", "--protocol", "transferattack", "--targeted"),
+            {"ti.size": 5, "di.preset": "rdi", "loss": "logit"},
+        ),
     ],
     ids=str,
 )
@@ -53,7 +71,9 @@ def test_the_librarys_size_weights_and_victims(scene, tmp_path):
     offline = {"HF_HUB_OFFLINE": 1, "HF_HUB_CACHE": tmp_path / "empty"}
     assert "resnet50.tv2_in1k" in refusal("bench", *library, "--surrogate", "resnet50", env=offline)
     assert "resnet50.tv2_in1k" in refusal("eval", scene.output, *library, env=offline)
-    assert "augreg2" in refusal("eval", scene.output, *library, "--victims", "jpeg:75+vit_base_patch16_224", env=offline)
+    assert "augreg2" in refusal(
+        "eval", scene.output, *library, "--victims", "jpeg:75+vit_base_patch16_224", env=offline
+    )
     assert "tools/convert timm/pit_b_224.in1k" in refusal(
         "eval", scene.output, "--victims", "pit_b_224", env={"XDG_CACHE_HOME": tmp_path}
     )
@@ -66,7 +86,17 @@ def test_groups_stay_whole_across_batches_and_shards(scene):
     grid = scene.folder / "grid.yaml"
     grid.write_text(f"surrogate: {scene.surrogate_folder}\nmethod: cfm\niterations: 3\n")
     for shard in range(3):
-        rap("sweep", grid, "-o", scene.folder / "out", "--data", scene.data, *options, "--shard", f"{shard}/3")
+        rap(
+            "sweep",
+            grid,
+            "-o",
+            scene.folder / "out",
+            "--data",
+            scene.data,
+            *options,
+            "--shard",
+            f"{shard}/3",
+        )
     for path in (scene.folder / "small.h5", *(scene.folder / "out/cells").glob("*.h5")):
         assert np.array_equal(read(path, "adversarial"), read(scene.output, "adversarial"))
     assert len(list((scene.folder / "out/cells").glob("*.h5"))) == 1
@@ -80,7 +110,18 @@ def test_a_report_calls_safer_reconstructed(scene):
 def test_ttp_from_a_file_with_the_published_name(scene, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     command = ("attack", scene.data, "-o", scene.output, "--surrogate", scene.surrogate_folder)
-    command += ("--method", "ttp", "--target", 7, "--limit", 2, "--protocol", "ten-targets", "--size", 35)
+    command += (
+        "--method",
+        "ttp",
+        "--target",
+        7,
+        "--limit",
+        2,
+        "--protocol",
+        "ten-targets",
+        "--size",
+        35,
+    )
     command += ("--set", "ttp.generator=ttp_resnet50_{target}", "--eps", "100/255")
     assert "tools/convert netG_resnet50_IN_19_7.pth" in refusal(*command)
 
@@ -92,11 +133,19 @@ def test_ttp_from_a_file_with_the_published_name(scene, tmp_path, monkeypatch):
     assert summary(*command)["gradients_per_image"] == 1
     assert len(config_of(scene.output)["generator_sha256"]) == 64
 
-    larger = [Image.fromarray(p).resize((40, 40), Image.Resampling.BICUBIC) for p in scene.images.pixels[:2]]
+    larger = [
+        Image.fromarray(p).resize((40, 40), Image.Resampling.BICUBIC)
+        for p in scene.images.pixels[:2]
+    ]
     clean = np.stack([np.asarray(picture)[2:37, 2:37] for picture in larger])
     assert np.array_equal(read(scene.output, "clean"), clean)
     taps = torch.tensor([-0.5, 0, -0.5]).softmax(0)
-    image = functional.conv2d(generator(toys.as_input(clean)), torch.outer(taps, taps).expand(3, 1, 3, 3), padding=1, groups=3)
+    image = functional.conv2d(
+        generator(toys.as_input(clean)),
+        torch.outer(taps, taps).expand(3, 1, 3, 3),
+        padding=1,
+        groups=3,
+    )
     expected = np.rint(255 * image.permute(0, 2, 3, 1).numpy()).clip(clean - 100.0, clean + 100.0)
     assert expected.std() > 10
     assert (read(scene.output, "adversarial") == expected).mean() > 0.999

@@ -1,14 +1,17 @@
 """What holds for every method that `rap methods` lists, and for seeded combinations of them."""
 
+import json
 import random
 import re
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import toys
 from command import STANDIN, needs_cuda_build, rap, refusal
-from librap import Attack, RapError
+from librap import BUILD, Attack, RapError
 from statement import stages_of
 from trajectories import settings_for
 from zoo import wrap
@@ -111,7 +114,12 @@ def test_the_cuda_back_end_matches_the_reference(method, plans, monkeypatch):
         ("resnet18", "fia", ("--loss", "ce"), "objective of its own"),
         ("resnet18", "fia+di", ("--set", "di.preset=rap"), "must resize back"),
         ("resnet18", "cfm", ("--set", "di.preset=rap"), "must resize back"),
-        ("resnet18", "ops+admix", ("--set", "admix.partners=1000", "--set", "ops.copies=1000"), "10 million"),
+        (
+            "resnet18",
+            "ops+admix",
+            ("--set", "admix.partners=1000", "--set", "ops.copies=1000"),
+            "10 million",
+        ),
     ],
 )
 def test_what_is_not_defined_is_refused_with_the_reason(surrogate, method, options, reason):
@@ -126,3 +134,18 @@ def test_a_surrogate_that_overflows_stops_every_method():
     for method in set(METHODS) - {"ttp"}:
         with pytest.raises(RapError, match="not finite"):
             Attack([broken], data, small(method)).run(data)
+
+
+def test_the_guides_method_is_short_and_compiles(tmp_path):
+    root = Path(__file__).parents[2]
+    source = re.search(r"```c\n(.*?)```", (root / "docs/adding-a-method.md").read_text(), re.DOTALL)[1]
+    assert source.count("\n") < 60
+    (tmp_path / "noisy.c").write_text(source)
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    model = next(c for c in commands if c["file"].endswith("methods/ssa.c"))["command"].split()
+    subprocess.run([*model[: model.index("-o")], "-c", "noisy.c"], cwd=tmp_path, check=True)
+
+
+def test_the_docs_name_every_method():
+    text = "".join((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("methods.md", "catalogue.md"))
+    assert not [method for method in METHODS if f"`{method}`" not in text]

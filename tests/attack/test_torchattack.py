@@ -35,7 +35,12 @@ def agreement(pair, data, method, settings, name, **options):
     model = pair.torch.double().requires_grad_()
     steps = {} if name == "FGSM" else {"steps": settings["iterations"], "alpha": STEP}
     attack = getattr(torchattack, name)(
-        model.network, lambda x: (x - model.shift) / model.scale, torch.device("cpu"), eps=EPS, **steps, **options
+        model.network,
+        lambda x: (x - model.shift) / model.scale,
+        torch.device("cpu"),
+        eps=EPS,
+        **steps,
+        **options,
     )
     pixels = torch.tensor(data.pixels / 255).permute(0, 3, 1, 2)
     theirs = attack(pixels, torch.tensor(data.labels).long()).detach().permute(0, 2, 3, 1)
@@ -67,12 +72,24 @@ def test_on_a_smooth_network(method, settings, name, options):
     [
         ("mi+sgm", {}, "SGM", {"hook_cfg": "resnet50"}),
         ("mi+bpa", {}, "BPA", {}),
-        ("bfa", {"bfa.probes": 1, "bfa.layer": "layer2.3"}, "BFA", {"num_ens": 1, "feature_layer_cfg": "layer2.3"}),
-        ("fia", {"fia.probes": 1, "fia.keep": 1, "fia.score": "probability"}, "FIA", {"num_ens": 1, "drop_rate": 0, "feature_layer_cfg": "layer2.3"}),
+        (
+            "bfa",
+            {"bfa.probes": 1, "bfa.layer": "layer2.3"},
+            "BFA",
+            {"num_ens": 1, "feature_layer_cfg": "layer2.3"},
+        ),
+        (
+            "fia",
+            {"fia.probes": 1, "fia.keep": 1, "fia.score": "probability"},
+            "FIA",
+            {"num_ens": 1, "drop_rate": 0, "feature_layer_cfg": "layer2.3"},
+        ),
     ],
     ids=str,
 )
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_on_a_pretrained_resnet(method, settings, name, options):
     data = Images(photographs(1, 48, 48), ["cat"], [285], [0])
-    assert agreement(resnet50()(), data, method, settings | {"iterations": 1}, name, **options) > 0.99
+    assert (
+        agreement(resnet50()(), data, method, settings | {"iterations": 1}, name, **options) > 0.99
+    )

@@ -58,7 +58,9 @@ class Statement:
     settings: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        usual = {k: v for stage, values in DEFAULTS if stage in self.stages for k, v in values.items()}
+        usual = {
+            k: v for stage, values in DEFAULTS if stage in self.stages for k, v in values.items()
+        }
         self.settings = usual | self.settings
         self.get = get = self.settings.get
         self.clean = to_tensor(self.data.pixels[self.index])
@@ -98,9 +100,13 @@ class Statement:
         if "cfm" in self.stages:
             size, variants = self.get("cfm.group", 32), 10 if "everywhere" in self.stages else 1
             group = self.data.pixels[self.index // size * size :][:size]
-            clean = [[transforms.single_cell(to_tensor(p), v) for v in range(variants)] for p in group]
+            clean = [
+                [transforms.single_cell(to_tensor(p), v) for v in range(variants)] for p in group
+            ]
             self.mixups.append(
-                surgery.Mixup(model, member, now, clean, self.get("cfm.chance", 0.1), "ftm" in self.stages)
+                surgery.Mixup(
+                    model, member, now, clean, self.get("cfm.chance", 0.1), "ftm" in self.stages
+                )
             )
 
     def score(self, logits, loss):
@@ -116,7 +122,9 @@ class Statement:
     def forward(self, image, layer=None):
         """The members' logits, and the outputs of that layer."""
         models, features = [self.models[m] for m in self.members], []
-        hooks = [surgery.after(m.network.get_submodule(layer), features.append) for m in models if layer]
+        hooks = [
+            surgery.after(m.network.get_submodule(layer), features.append) for m in models if layer
+        ]
         logits = [model(image)[0] for model in models]
         for hook in hooks:
             hook.remove()
@@ -133,7 +141,9 @@ class Statement:
 
     def gradient(self, point, loss, transform=lambda u: u):
         point = point.detach().requires_grad_()
-        value, _ = self.objective(transform(point), loss, self.layer if loss == "features" else None)
+        value, _ = self.objective(
+            transform(point), loss, self.layer if loss == "features" else None
+        )
         offsets = [offset for mixup in self.mixups for offset in mixup.take_fired()]
         gradient, *slopes = torch.autograd.grad(value, [point, *offsets])
         for offset, slope in zip(offsets, slopes, strict=True):
@@ -173,7 +183,9 @@ class Statement:
         chance = self.get("di.probability", DI[preset][1])
         words = philox(self.key, Stream.PLACEMENT, k, copy - turn * (preset == "everywhere"))
         heads = coin(self.seed, k, copy, chance) if preset == "rap" else uniform(words[3]) < chance
-        return transforms.diversified(image, words, preset) if heads and "di" in self.stages else image
+        return (
+            transforms.diversified(image, words, preset) if heads and "di" in self.stages else image
+        )
 
     def transformed(self, image, copy, turn, plain, bend):
         key, k = self.key, self.k
@@ -201,13 +213,19 @@ class Statement:
         dice = Dice(self.key, Stream.BEND, self.k, copy)
         bend = torch.tensor([dice.between(-1, 1) for _ in range(2)], dtype=torch.float64)
         if "decowa" in self.stages:
-            slope = self.gradient(bend, loss, lambda d: self.transformed(point / 2**scale, copy, turn, plain, d))
+            slope = self.gradient(
+                bend, loss, lambda d: self.transformed(point / 2**scale, copy, turn, plain, d)
+            )
             bend = bend - self.get("decowa.rate", 0.01) * slope
-        return self.gradient(point, loss, lambda u: self.transformed(u / 2**scale, copy, turn, plain, bend))
+        return self.gradient(
+            point, loss, lambda u: self.transformed(u / 2**scale, copy, turn, plain, bend)
+        )
 
     def copies_of(self, point, plain=False):
         turns = range(1 if plain else self.copies)
-        return [self.copy_gradient(point, j, turn, plain) for j in range(self.scales) for turn in turns]
+        return [
+            self.copy_gradient(point, j, turn, plain) for j in range(self.scales) for turn in turns
+        ]
 
     def gradients_at(self, sample, plain=False):
         gradients = []
@@ -225,7 +243,9 @@ class Statement:
 
     def neighbour(self, centre, radius, k=None, copy=None):
         k, copy = self.k if k is None else k, self.count["copy"] if copy is None else copy
-        return centre + radius * self.eps * (2 * noise_like(centre, self.key, Stream.SAMPLE, k, copy) - 1)
+        return centre + radius * self.eps * (
+            2 * noise_like(centre, self.key, Stream.SAMPLE, k, copy) - 1
+        )
 
     def vt(self, iterate, ahead):
         own = self.mean_at(ahead)
@@ -236,7 +256,9 @@ class Statement:
 
     def emi(self, _iterate, ahead):
         reaches = np.linspace(-7, 7, self.get("emi.samples", 11))
-        self.memory = by_mean(sum(self.mean_at(ahead + c * self.step * self.memory) for c in reaches))
+        self.memory = by_mean(
+            sum(self.mean_at(ahead + c * self.step * self.memory) for c in reaches)
+        )
         return self.memory
 
     def pgn(self, _iterate, ahead):
@@ -253,10 +275,15 @@ class Statement:
         return sum(each)
 
     def ops(self, _iterate, ahead):
-        total, order = self.gradients_at(ahead, plain=True).sum(0), philox(self.key, Stream.PICK, self.k, 0)
+        total, order = (
+            self.gradients_at(ahead, plain=True).sum(0),
+            philox(self.key, Stream.PICK, self.k, 0),
+        )
         for sample in range(self.get("ops.samples")):
             pick = permuted(order, 180, sample)
-            total += self.gradients_at(self.neighbour(ahead, 0.5 * (1 + pick // 30), 0, pick)).sum(0)
+            total += self.gradients_at(self.neighbour(ahead, 0.5 * (1 + pick // 30), 0, pick)).sum(
+                0
+            )
         return total
 
     def cwa(self, iterate, ahead):
@@ -277,7 +304,9 @@ class Statement:
             size = self.get("ti.size", 5)
             taps = torch.exp(-(torch.linspace(-3, 3, size, dtype=torch.float64) ** 2) / 2)
             kernel = torch.outer(taps, taps) / taps.sum() ** 2
-            gradient = functional.conv2d(gradient, kernel.expand(3, 1, size, size), padding=size // 2, groups=3)
+            gradient = functional.conv2d(
+                gradient, kernel.expand(3, 1, size, size), padding=size // 2, groups=3
+            )
         if "mi" in self.stages:
             self.momentum = gradient = self.get("mi.decay", 1) * self.momentum + by_mean(gradient)
         return self.projected(iterate + self.step * gradient.sign())
@@ -292,7 +321,9 @@ class Statement:
             noisy = x + 0.1 * noise_like(x, key, Stream.PROBE, -1, number, normal=True)
             return (1 - number / self.get("naa.probes")) * noisy
         if method == "safer":
-            return transforms.spectrum(transforms.grafted(x, self.partner(-1, number), key, number), key, -1, number)
+            return transforms.spectrum(
+                transforms.grafted(x, self.partner(-1, number), key, number), key, -1, number
+            )
         steer = self.gradient(last, "ce")
         return x + 28 * steer / steer.norm()
 
@@ -321,11 +352,19 @@ class Statement:
         """The whole trajectory's final bytes."""
         for method in self.stages & PROBING:
             self.weigh_features(method)
-        iterate = self.projected(self.neighbour(self.clean, 1, -1, 0)) if "cwa" in self.stages else self.clean
+        iterate = (
+            self.projected(self.neighbour(self.clean, 1, -1, 0))
+            if "cwa" in self.stages
+            else self.clean
+        )
         sampler = self.stages & {"vt", "emi", "pgn", "mef", "ops", "cwa"}
-        for self.k in range(self.get("iterations", 1)):
+        for k in range(self.get("iterations", 1)):
+            self.k = k
             self.count.clear()
-            ahead = iterate + ("ni" in self.stages) * self.step * self.get("mi.decay", 1) * self.momentum
+            ahead = (
+                iterate
+                + ("ni" in self.stages) * self.step * self.get("mi.decay", 1) * self.momentum
+            )
             gradient = getattr(self, *sampler)(iterate, ahead) if sampler else self.mean_at(ahead)
             iterate = self.update(iterate, gradient)
         iterate = self.refined(iterate) if "ila" in self.stages else iterate

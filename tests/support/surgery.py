@@ -1,4 +1,4 @@
-"""The changes to a surrogate of docs/methods.md, as hooks on timm's networks. Each function changes
+"""The changes to a surrogate of docs/catalogue.md, as hooks on timm's networks. Each function changes
 its model for good."""
 
 import torch
@@ -87,13 +87,18 @@ def soft_pool(size, padding, temperature):
     def pool(x):
         hard = functional.max_pool2d(x, size, 2, padding)
         windows = functional.unfold(x, size, 1, padding, 2).view(1, x.shape[1], size**2, -1)
-        return with_gradient_of(hard, (temperature * windows).logsumexp(2).view_as(hard) / temperature)
+        return with_gradient_of(
+            hard, (temperature * windows).logsumexp(2).view_as(hard) / temperature
+        )
 
     return Applied(pool)
 
 
 def bpa(model):
-    smooth, network = Applied(lambda x: with_gradient_of(x.relu(), functional.silu(x))), model.network
+    smooth, network = (
+        Applied(lambda x: with_gradient_of(x.relu(), functional.silu(x))),
+        model.network,
+    )
     for block in blocks_of(model, "layer3.1").values():
         block.act1 = block.act2 = block.act3 = smooth
     if blocks_of(model):
@@ -120,11 +125,15 @@ def ghost(model, member, now):
     for place, block in enumerate(blocks_of(model).values()):
         scale = Applied(lambda x, p=place: x * (0.78 + 0.44 * noise(p, (1, x.shape[1], 1, 1))))
         block.downsample = nn.Sequential(block.downsample or nn.Identity(), scale)
-    dropped = [m for n, m in model.network.named_children() if n.startswith(("Conv2d", "Pool", "Mixed"))]
+    dropped = [
+        m for n, m in model.network.named_children() if n.startswith(("Conv2d", "Pool", "Mixed"))
+    ]
     for place, module in enumerate(dropped[:-1]):
         after(
             module,
-            lambda y, p=place: y * (noise(p, y.permute(0, 2, 3, 1).shape).permute(0, 3, 1, 2) < 0.994) / 0.994,
+            lambda y, p=place: (
+                y * (noise(p, y.permute(0, 2, 3, 1).shape).permute(0, 3, 1, 2) < 0.994) / 0.994
+            ),
         )
 
 
@@ -136,9 +145,12 @@ class Mixup:
         self.variant, self.fired, self.offsets = 0, [], {}
         layers = [(n, m) for n, m in model.named_modules() if isinstance(m, nn.Conv2d | nn.Linear)]
         # The stem is too wide, and a block's shortcut is numbered before its branch.
-        layers = sorted(layers[1:-1], key=lambda l: l[0].replace("downsample", "a")) + layers[-1:]
+        layers = sorted(layers[1:-1], key=lambda pair: pair[0].replace("downsample", "a")) + layers[-1:]
         self.banks = [[] for _ in layers]
-        hooks = [after(m, lambda y, b=b: b.append(y.clone())) for (_, m), b in zip(layers, self.banks, strict=True)]
+        hooks = [
+            after(m, lambda y, b=b: b.append(y.clone()))
+            for (_, m), b in zip(layers, self.banks, strict=True)
+        ]
         for variants in clean:
             model(torch.cat(variants))
         for place, (hook, (_, module)) in enumerate(zip(hooks, layers, strict=True)):

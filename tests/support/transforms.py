@@ -1,4 +1,4 @@
-"""The input transforms of docs/methods.md in PyTorch's own operators, for 1 x 3 x H x W images."""
+"""The input transforms of docs/catalogue.md in PyTorch's own operators, for 1 x 3 x H x W images."""
 
 import math
 
@@ -41,15 +41,22 @@ def permuted(words, count, index):
     left, right = divmod(index, side)
     while True:
         for turn in range(8):
-            mixed = (((int(words[turn % 4]) + turn * 0x9E3779B9) & MASK ^ right) * 0x85EBCA6B) & MASK
-            left, right = right, (left + below((mixed ^ mixed >> 15) * 0xC2B2AE35 & MASK, side)) % side
+            mixed = (
+                ((int(words[turn % 4]) + turn * 0x9E3779B9) & MASK ^ right) * 0x85EBCA6B
+            ) & MASK
+            left, right = (
+                right,
+                (left + below((mixed ^ mixed >> 15) * 0xC2B2AE35 & MASK, side)) % side,
+            )
         if left * side + right < count:
             return left * side + right
 
 
 def fractions(key, stream, iteration, copy, shape, normal=False):
     count = math.prod(shape)
-    u = uniform(philox(key, stream, iteration & MASK, copy, np.arange(-(-count // 4)))).reshape(-1, 2)
+    u = uniform(philox(key, stream, iteration & MASK, copy, np.arange(-(-count // 4)))).reshape(
+        -1, 2
+    )
     if normal:
         angle = 2 * np.pi * u[:, 1:]
         u = np.sqrt(-2 * np.log(1 - u[:, :1])) * np.hstack([np.cos(angle), np.sin(angle)])
@@ -71,7 +78,9 @@ def pixel_fractions(image, key, stream, iteration, copy):
 def resized(image, size, mode):
     if mode == "bilinear":
         return functional.interpolate(image, size, mode=mode)
-    rows, columns = (torch.arange(n) * old // n for n, old in zip(size, image.shape[2:], strict=True))
+    rows, columns = (
+        torch.arange(n) * old // n for n, old in zip(size, image.shape[2:], strict=True)
+    )
     return image[:, :, rows][..., columns]
 
 
@@ -138,7 +147,9 @@ def bent(image, vector):
 
     def terms(points):
         squared = torch.cdist(points, controls) ** 2
-        return torch.cat([squared * torch.log(squared + 1e-9), torch.ones(len(points), 1), points], 1)
+        return torch.cat(
+            [squared * torch.log(squared + 1e-9), torch.ones(len(points), 1), points], 1
+        )
 
     height, width = image.shape[2:]
     line = torch.tensor([-1.0, 0, 1], dtype=torch.float64)
@@ -161,7 +172,9 @@ def clipped(image):
 def low_pass(block):
     for _ in range(2):
         size = block.shape[2]
-        kept = torch.tensor(scipy.fft.dct(np.eye(size), axis=0, norm="ortho"))[: size - size * 2 // 5]
+        kept = torch.tensor(scipy.fft.dct(np.eye(size), axis=0, norm="ortho"))[
+            : size - size * 2 // 5
+        ]
         block = (kept.T @ kept @ block).mT
     return block
 
@@ -178,7 +191,9 @@ def changed_block(block, noise, dice, operations):
         lambda: block.rot90(2, (2, 3)),
         lambda: block * float(uniform(word)),
         lambda: clipped(block + 16 / 255 * (2 * noise - 1)),
-        lambda: clipped(resized(resized(block, [n * 4 // 5 + 1 for n in sides], "bilinear"), sides, "bilinear")),
+        lambda: clipped(
+            resized(resized(block, [n * 4 // 5 + 1 for n in sides], "bilinear"), sides, "bilinear")
+        ),
         lambda: low_pass(block),
         lambda: block * kept / 0.9,
     ][operation]()
@@ -191,7 +206,9 @@ def blocks(image, key, k, copy, operations):
         cuts.append(sorted(places.pop(dice.below(len(places))) for _ in range(2)))
     both = torch.cat([image, pixel_fractions(image, key, Stream.BLOCK_NOISE, k, copy)])
     rows = [
-        torch.cat([changed_block(*b.split(1), dice, operations) for b in band.tensor_split(cuts[1], 3)], 3)
+        torch.cat(
+            [changed_block(*b.split(1), dice, operations) for b in band.tensor_split(cuts[1], 3)], 3
+        )
         for band in both.tensor_split(cuts[0], 2)
     ]
     return torch.cat(rows, 2)
@@ -238,7 +255,9 @@ def patched(image, key, probe):
         order = torch.tensor([permuted(words, count, i) for i in range(count)])
         cells = (order < int(0.3 * count)).view(1, rows, columns, 3).permute(0, 3, 1, 2)
         chosen = torch.zeros_like(chosen)
-        chosen[..., : rows * side, : columns * side] = cells.repeat_interleave(side, 2).repeat_interleave(side, 3)
+        chosen[..., : rows * side, : columns * side] = cells.repeat_interleave(
+            side, 2
+        ).repeat_interleave(side, 3)
     return torch.where(chosen, image * pixel_fractions(image, key, Stream.PROBE, -1, probe), image)
 
 

@@ -15,7 +15,10 @@ FILES = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(FOLDER.g
 OVERRIDES = {
     "ten-targets": ["ttp.generator=random:ttp"],
     "linbp-ila": ["ila.iterations=2"],
-    "transferattack": ["ops.samples=1", *(f"{name}.layer=layer2" for name in ("ila", "rpa", "naa"))],
+    "transferattack": [
+        "ops.samples=1",
+        *(f"{name}.layer=layer2" for name in ("ila", "rpa", "naa")),
+    ],
 }
 TOY = "random:toy_relu"
 
@@ -34,13 +37,27 @@ def test_it_runs_and_reports(scene, name):
     settings = FILES[name]
     victims = settings.get("victims", [])
     catalogue = {line.split()[0] for line in rap("models").splitlines() if line}
-    surrogates = [model for grid in grids(settings) for group in listed(grid["surrogate"]) for model in group.split(",")]
+    surrogates = [
+        model
+        for grid in grids(settings)
+        for group in listed(grid["surrogate"])
+        for model in group.split(",")
+    ]
     assert {model.split("+")[-1] for model in victims + surrogates} <= catalogue
 
     folder = scene.folder / "out"
     command = (
         *("sweep", FOLDER / f"{name}.yaml", "-o", folder, "--data", scene.data, "--surrogate", TOY),
-        *("--victims", TOY, "--limit", 2, "--size", 8, "--iterations", 1 if name == "transferattack" else 2),
+        *(
+            "--victims",
+            TOY,
+            "--limit",
+            2,
+            "--size",
+            8,
+            "--iterations",
+            1 if name == "transferattack" else 2,
+        ),
     )
     rap(*command, *(word for pair in OVERRIDES.get(name, []) for word in ("--set", pair)))
     assert len(sweeps.rows(folder)) == len(sweeps.cells(folder)) > 1

@@ -1,4 +1,4 @@
-"""The engine's random draws, as docs/methods.md states them."""
+"""The engine's random draws, as docs/draws.md states them."""
 
 from enum import IntEnum
 from typing import Any

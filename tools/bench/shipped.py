@@ -64,8 +64,14 @@ def main() -> None:
     for method, settings, name, options in PAIRS:
         network = torchvision.models.resnet50().eval()
         network.load_state_dict(pair.torch.network.state_dict())
-        theirs = getattr(torchattack, name)(network, normalise, torch.device("cpu"), steps=a.iterations, **options)
-        ours = Attack([pair.rap], data, {"method": method, "iterations": a.iterations, "device": "cpu"} | settings)
+        theirs = getattr(torchattack, name)(
+            network, normalise, torch.device("cpu"), steps=a.iterations, **options
+        )
+        ours = Attack(
+            [pair.rap],
+            data,
+            {"method": method, "iterations": a.iterations, "device": "cpu"} | settings,
+        )
         ratios = [
             seconds(theirs, pixels, torch.tensor(labels)) / seconds(ours.run, data)
             for _ in range(1 + a.rounds)

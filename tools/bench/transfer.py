@@ -56,7 +56,9 @@ def timing(options: list[str], gradients: int) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("data")
     parser.add_argument("folder", type=Path)
     parser.add_argument("rows", nargs="+")
@@ -80,7 +82,9 @@ def main() -> None:
         cost = summary["gradients_per_image"]
         rates = [f"{100 * victim['success_rate']:.0f}" for victim in summary["victims"]]
         cells = [f"`{row}`", f"{cost:,}", *rates, gain(margins(path), baseline)]
-        print("| " + " | ".join(cells + (timing(options, cost) if a.timed else [])) + " |", flush=True)
+        print(
+            "| " + " | ".join(cells + (timing(options, cost) if a.timed else [])) + " |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ static bool configure(rap_settings *settings, rap_config *config, rap_error *err
     const bool late_start =
         rap_config_has_stage(config, RAP_STAGE_OFFSET) && !rap_config_inner_steps(config, 0);
     if (config->iterations > 20 && !(set_default(settings, "iterations", "8", error) &&
-                                    rap_config_resolve(settings, config, error)))
+                                     rap_config_resolve(settings, config, error)))
         return false;
     if (!late_start)
         return true;

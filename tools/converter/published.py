@@ -85,13 +85,21 @@ class Generator(nn.Module):
 
         self.block1 = unit(64, *padded(3, 64, 7))
         for i, width in ((2, 128), (3, 256)):
-            self.add_module(f"block{i}", unit(width, nn.Conv2d(width // 2, width, 3, 2, 1, bias=False)))
+            self.add_module(
+                f"block{i}", unit(width, nn.Conv2d(width // 2, width, 3, 2, 1, bias=False))
+            )
         for i in range(1, 7):
-            branch = unit(256, *padded(256, 256, 3), )
+            branch = unit(
+                256,
+                *padded(256, 256, 3),
+            )
             branch.extend([nn.Identity(), *padded(256, 256, 3), nn.BatchNorm2d(256)])
             self.add_module(f"resblock{i}", nn.ModuleDict({"block": branch}))
         for i, width in ((1, 128), (2, 64)):
-            self.add_module(f"upsampl{i}", unit(width, nn.ConvTranspose2d(2 * width, width, 3, 2, 1, 1, bias=False)))
+            self.add_module(
+                f"upsampl{i}",
+                unit(width, nn.ConvTranspose2d(2 * width, width, 3, 2, 1, 1, bias=False)),
+            )
         self.blockf = nn.Sequential(*padded(64, 3, 7, bias=True))
 
     def forward(self, x: Tensor) -> Tensor:

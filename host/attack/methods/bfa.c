@@ -19,7 +19,8 @@ static bool bfa_resolve(void *config, rap_config *run, rap_error *error)
     return rap_features_resolve(config, run, error);
 }
 
-/* The next probe lies along the cross-entropy's gradient at this image, whose forward pass is there. */
+/* The next probe lies along the cross-entropy's gradient at this image, whose forward pass is
+ * there. */
 static void steer(rap_site *site, void *config, rap_tensor *image)
 {
     const bfa_config *bfa = config;
@@ -43,7 +44,8 @@ static void bfa_prepare(rap_site *site, void *config)
 
 const rap_method rap_method_bfa = {
     .name = "bfa",
-    .summary = "black-box feature attack: fia with a chain of probes, each up the last one's gradient",
+    .summary =
+        "black-box feature attack: fia with a chain of probes, each up the last one's gradient",
     .paper = "Wang et al., Neurocomputing 2024",
     .variants = "On ResNet-50, TransferAttack uses layer2.1 and torchattack layer2.3.",
     .options = bfa_options,

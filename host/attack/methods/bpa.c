@@ -17,13 +17,15 @@ static void silu_slope(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
     rap_apply(graph, node->in[0], RAP_SILU, 0.0F, 0.0F);
     if (rap_graph_ok(graph))
-        rap_contribute(graph, node->in[0], rap_times(graph, gradient, graph->program->last->out[1]));
+        rap_contribute(graph, node->in[0],
+                       rap_times(graph, gradient, graph->program->last->out[1]));
 }
 
 static void soft_unpool(rap_graph *graph, rap_node *pool, rap_tensor *gradient)
 {
     rap_contribute(graph, pool->in[0],
-                   rap_soft_unpool(graph, pool->in[0], pool->out[0], pool->params.window, pool->out[0]->rule.value, gradient));
+                   rap_soft_unpool(graph, pool->in[0], pool->out[0], pool->params.window,
+                                   pool->out[0]->rule.value, gradient));
 }
 
 static void bpa_amend(rap_site *site, void *config, rap_network *network, size_t member)
@@ -41,8 +43,10 @@ static void bpa_amend(rap_site *site, void *config, rap_network *network, size_t
             rap_overrule(node->out[0], (rap_rule){.backward = silu_slope});
         if (node->op->kind == RAP_STEP_MAX_POOL) {
             node->in[0]->pinned = true;
-            rap_overrule(node->out[0],
-                         (rap_rule){soft_unpool, .value = (float)(bpa->temperature > 0.0 ? bpa->temperature : usual)});
+            rap_overrule(
+                node->out[0],
+                (rap_rule){soft_unpool,
+                           .value = (float)(bpa->temperature > 0.0 ? bpa->temperature : usual)});
         }
         changing = changing && node->out[0] != network->last_layer->output;
     }
@@ -50,7 +54,8 @@ static void bpa_amend(rap_site *site, void *config, rap_network *network, size_t
 
 const rap_method rap_method_bpa = {
     .name = "bpa",
-    .summary = "backward propagation attack: smooth gradients for the later ReLUs and the max pools",
+    .summary =
+        "backward propagation attack: smooth gradients for the later ReLUs and the max pools",
     .paper = "Wang et al., NeurIPS 2023",
     .variants = "TransferAttack and torchattack add mi.",
     .role = RAP_ROLE_RELUS,

@@ -28,7 +28,8 @@ const rap_method rap_method_bsr = {
     .name = "bsr",
     .summary = "block shuffle and rotation",
     .paper = "Wang et al., CVPR 2024",
-    .variants = "This is TransferAttack's. The authors shuffle a 2 x 2 grid, and turn each block by a normal angle.",
+    .variants = "This is TransferAttack's. The authors shuffle a 2 x 2 grid, and turn each block "
+                "by a normal angle.",
     .implies = "mi",
     .options = bsr_options,
     .brief = true,

@@ -17,9 +17,10 @@ static bool cfm_resolve(void *config, rap_config *run, rap_error *error)
     mixing->variants = 1;
     RAP_EACH_USE (use, run)
         if (use->method->objective)
-            return rap_fail(error, RAP_INPUT,
-                            "cfm and %s cannot be combined: one mixes the features that the other measures",
-                            use->method->name);
+            return rap_fail(
+                error, RAP_INPUT,
+                "cfm and %s cannot be combined: one mixes the features that the other measures",
+                use->method->name);
     return true;
 }
 

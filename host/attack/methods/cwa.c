@@ -49,7 +49,8 @@ static rap_tensor *cwa_collect(rap_site *site, void *config, rap_tensor *gradien
     const float radius = rap_levels(site->config.eps);
     if (site->phase == 0) {
         rap_site_store(site, site->iterate, cwa->point);
-        rap_site_step(site, cwa->point, gradient, -(float)cwa->reverse * radius, site->clean, radius);
+        rap_site_step(site, cwa->point, gradient, -(float)cwa->reverse * radius, site->clean,
+                      radius);
         return gradient;
     }
     rap_blending terms = rap_site_by_length(site, gradient, 1.0F);
@@ -58,7 +59,8 @@ static rap_tensor *cwa_collect(rap_site *site, void *config, rap_tensor *gradien
     rap_blend_to(site->graph, cwa->momentum, terms);
     rap_blend_to(site->graph, cwa->point,
                  (rap_blending){cwa->point, cwa->momentum, .keep = 1.0F,
-                                .factor = rap_levels(cwa->rate), .centre = site->clean, .radius = radius});
+                                .factor = rap_levels(cwa->rate), .centre = site->clean,
+                                .radius = radius});
     return gradient;
 }
 
@@ -83,6 +85,8 @@ const rap_method rap_method_cwa = {
     .library_defaults = RAP_DEFAULTS("step", "3.2/255"),
     .resolve = cwa_resolve,
     .prepare = cwa_prepare,
-    .emit = {[RAP_STAGE_SAMPLE] = cwa_sample, [RAP_STAGE_COLLECT] = cwa_collect, [RAP_STAGE_MERGE] = cwa_merge},
+    .emit = {[RAP_STAGE_SAMPLE] = cwa_sample,
+             [RAP_STAGE_COLLECT] = cwa_collect,
+             [RAP_STAGE_MERGE] = cwa_merge},
     .phase = cwa_phase,
 };

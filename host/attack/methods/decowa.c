@@ -1,5 +1,5 @@
-/* The centre of a 3 x 3 grid moves by a random vector, and a thin-plate spline takes the image along.
- * A first pass moves that vector down the objective's slope. */
+/* The centre of a 3 x 3 grid moves by a random vector, and a thin-plate spline takes the image
+ * along. A first pass moves that vector down the objective's slope. */
 #include <math.h>
 
 #include "host/attack/site.h"
@@ -53,7 +53,8 @@ static void decowa_prepare(rap_site *site, void *config)
     float *shares = rap_graph_alloc(site->graph, (size_t)h * w, sizeof *shares);
     for (int y = 0; shares && y < h; y++)
         for (int x = 0; x < w; x++)
-            shares[y * w + x] = (float)spline(2 * x / fmax(w - 1, 1) - 1, 2 * y / fmax(h - 1, 1) - 1);
+            shares[y * w + x] =
+                (float)spline(2 * x / fmax(w - 1, 1) - 1, 2 * y / fmax(h - 1, 1) - 1);
     decowa->shares = rap_constant(site->graph, RAP_F32, 1, h, w, 1, shares);
     if (site->config.schedule.tunes)
         decowa->change = rap_site_state(site, &(rap_tensor){RAP_F32, 1, 1, .c = 2}, 0.0F);
@@ -83,18 +84,20 @@ static void decowa_tune(rap_site *site, void *config, rap_tensor *image)
     slopes->in[1] = warp->in[1];
     slopes->in[2] = warp->in[2];
     slopes->in[3] = gradient;
-    rap_blend_to(site->graph, decowa->change,
-                 (rap_blending){.y = rap_total(site->graph, slopes->out[0], RAP_SUM_PLAIN, true, NULL),
-                                .factor = -(float)decowa->rate,
-                                .above = site->log_weight,
-                                .reading = RAP_AS_LOGARITHM});
+    rap_blend_to(
+        site->graph, decowa->change,
+        (rap_blending){.y = rap_total(site->graph, slopes->out[0], RAP_SUM_PLAIN, true, NULL),
+                       .factor = -(float)decowa->rate,
+                       .above = site->log_weight,
+                       .reading = RAP_AS_LOGARITHM});
 }
 
 const rap_method rap_method_decowa = {
     .name = "decowa",
     .summary = "deformation-constrained warping: a random bend, eased by one gradient step",
     .paper = "Lin et al., AAAI 2024",
-    .variants = "TransferAttack gives a whole batch one bend, and tunes it on the batch's mean loss.",
+    .variants =
+        "TransferAttack gives a whole batch one bend, and tunes it on the batch's mean loss.",
     .implies = "mi",
     .options = decowa_options,
     .brief = true,

@@ -10,8 +10,8 @@ typedef struct {
 
 enum { PRESET_RAP, SHRINKING_RANGE = 29 };
 
-static const char *const names[] = {"rap",   "vt",            "transferattack", "rdi",
-                                    "linbp", "blackboxbench", "everywhere",     NULL};
+static const char *const names[] = {
+    "rap", "vt", "transferattack", "rdi", "linbp", "blackboxbench", "everywhere", NULL};
 
 /* All but the first resize the canvas back to the image's size. */
 static const struct {
@@ -81,7 +81,8 @@ static rap_tensor *di_emit(rap_site *site, void *config, rap_tensor *image)
         p.resize.least[axis] = p.resize.shared ? rap_greater(side - SHRINKING_RANGE, 1) : side;
         p.resize.sizes[axis] = p.resize.canvas[axis] - p.resize.least[axis] + p.resize.flush;
     }
-    return rap_warp_by(site->graph, image, rap_plan_warp(site->graph, site->subjects, image, p))->out[0];
+    return rap_warp_by(site->graph, image, rap_plan_warp(site->graph, site->subjects, image, p))
+        ->out[0];
 }
 
 const rap_method rap_method_di = {

@@ -15,7 +15,8 @@ static rap_tensor *vary(rap_site *site, int copies, rap_tensor *image)
                                 rap_scratch(site->graph, RAP_I32, 1, 1, 1));
     draw->params.cell.copies = copies;
     site->variant = draw->out[0];
-    return rap_paint_over(site->graph, site->subjects, image, RAP_PAINT_CELL, site->variant)->out[0];
+    return rap_paint_over(site->graph, site->subjects, image, RAP_PAINT_CELL, site->variant)
+        ->out[0];
 }
 
 static rap_tensor *each_variant(rap_site *site, rap_tensor *image)

@@ -18,7 +18,8 @@ const rap_method rap_method_ftm = {
     .name = "ftm",
     .summary = "feature tuning mixup: cfm, with a learnt perturbation of each layer's output",
     .paper = "Liang et al., CVPR 2025",
-    .variants = "This is the authors'. TransferAttack never updates the perturbations, so there it equals CFM.",
+    .variants = "This is the authors'. TransferAttack never updates the perturbations, so there it "
+                "equals CFM.",
     .implies = "cfm",
     .options = ftm_options,
     .resolve = ftm_resolve,

@@ -6,7 +6,8 @@ typedef struct {
 
 static const rap_option ghost_options[] = {
     {"range", RAP_REAL, offsetof(ghost_config, range), .min = 1e-6, .max = 1,
-     .help = "a shortcut's channels are multiplied by 1 plus or minus up to this; by default 0.22 to 0.08"},
+     .help = "a shortcut's channels are multiplied by 1 plus or minus up to this; by default 0.22 "
+             "to 0.08"},
     {"keep", RAP_REAL, offsetof(ghost_config, keep), .min = 0.01, .max = 1,
      .help = "without residual blocks, what dropout keeps; 0.994 on Inception-v3"},
     {0},
@@ -39,14 +40,18 @@ static void ghost_amend(rap_site *site, void *config, rap_network *network, size
             continue;
         rap_tensor **shortcut = &layer->sum->in[RAP_IN_ADD];
         graph->before = layer->sum;
-        *shortcut = erode(site, *shortcut, rap_scratch(graph, RAP_F32, 1, 1, (*shortcut)->c),
-                          (rap_noise_params){RAP_UNIFORM, 1 - range, .b = 1 + range}, member, place++);
+        *shortcut =
+            erode(site, *shortcut, rap_scratch(graph, RAP_F32, 1, 1, (*shortcut)->c),
+                  (rap_noise_params){RAP_UNIFORM, 1 - range, .b = 1 + range}, member, place++);
         graph->before = NULL;
     }
     if (place)
         return;
     if (ghost->keep == 0.0 && strcmp(architecture, "inception_v3") != 0)
-        rap_graph_fail(graph, "ghost has no published setting for %s, which has no residual blocks; set ghost.keep for dropout", network->model->name);
+        rap_graph_fail(graph,
+                       "ghost has no published setting for %s, which has no residual blocks; set "
+                       "ghost.keep for dropout",
+                       network->model->name);
     const float keep = (float)(ghost->keep > 0.0 ? ghost->keep : 0.994);
     const rap_layer *layer = network->layers;
     RAP_EACH_NETWORK_NODE (node, network->first, network) {
@@ -65,7 +70,8 @@ const rap_method rap_method_ghost = {
     .name = "ghost",
     .summary = "ghost networks: every pass scales the shortcuts at random, or drops features",
     .paper = "Li et al., AAAI 2020",
-    .variants = "The authors tuned the ranges on pre-activation ResNets; TransferAttack reuses them on torchvision's.",
+    .variants = "The authors tuned the ranges on pre-activation ResNets; TransferAttack reuses "
+                "them on torchvision's.",
     .options = ghost_options,
     .brief = true,
     .amend = ghost_amend,

@@ -1,5 +1,5 @@
-/* The other stages make a reference. Plain sign steps then start again from the clean image, and push
- * one layer as far as they can the way that the reference moved it. */
+/* The other stages make a reference. Plain sign steps then start again from the clean image, and
+ * push one layer as far as they can the way that the reference moved it. */
 #include "host/attack/features.h"
 
 typedef struct {
@@ -29,7 +29,8 @@ static void ila_prepare(rap_site *site, void *config)
     ila_config *ila = config;
     rap_graph *graph = site->graph;
     rap_tensor *moved[RAP_MOST_MODELS], *clean[RAP_MOST_MODELS];
-    rap_tensor **weights = (rap_tensor **)rap_graph_alloc(graph, site->model_count, sizeof *weights);
+    rap_tensor **weights =
+        (rap_tensor **)rap_graph_alloc(graph, site->model_count, sizeof *weights);
     ila->features.key = "ila.layer";
     ila->features.weights = weights;
     rap_site_act(site, RAP_AFTER, 1, 0);
@@ -39,8 +40,8 @@ static void ila_prepare(rap_site *site, void *config)
             return;
     }
     for (size_t m = 0; m < site->model_count; m++)
-        weights[m] = rap_keep(
-            rap_blend_to(graph, NULL, (rap_blending){moved[m], clean[m], .keep = 1.0F, .factor = -1.0F}));
+        weights[m] = rap_keep(rap_blend_to(
+            graph, NULL, (rap_blending){moved[m], clean[m], .keep = 1.0F, .factor = -1.0F}));
     /* A NaN in the reference must not be lost. */
     rap_blend_to(graph, site->iterate, (rap_blending){site->clean, site->iterate, .keep = 1.0F});
 

@@ -14,7 +14,9 @@ static bool linbp_resolve(void *config, rap_config *run, rap_error *error)
 {
     (void)config;
     return !rap_config_of(run, "ftm") ||
-           rap_fail(error, RAP_INPUT, "linbp and ftm cannot be combined: linbp gives each of ftm's tensors two gradients");
+           rap_fail(
+               error, RAP_INPUT,
+               "linbp and ftm cannot be combined: linbp gives each of ftm's tensors two gradients");
 }
 
 /* The gradient that one node gives its first input. */
@@ -34,7 +36,8 @@ static void straighten(rap_graph *graph, rap_node *node, rap_tensor *gradient)
 {
     const rap_rule rule = node->out[0]->rule;
     rap_tensor *linear = gradient;
-    for (; node && rap_graph_ok(graph); node = node->in[0] == rule.other ? NULL : node->in[0]->producer) {
+    for (; node && rap_graph_ok(graph);
+         node = node->in[0] == rule.other ? NULL : node->in[0]->producer) {
         const bool same = linear == gradient;
         gradient = step_back(graph, node, gradient);
         if (!rap_is_relu(node))
@@ -45,8 +48,8 @@ static void straighten(rap_graph *graph, rap_node *node, rap_tensor *gradient)
     rap_tensor *above = rap_total_squares(graph, gradient), *sum = rule.other->gradient;
     rule.other->gradient =
         rap_blend_to(graph, NULL,
-                     (rap_blending){sum, linear, above, rap_total_squares(graph, linear), .keep = 1.0F,
-                                    .factor = rule.value, .reading = RAP_AS_SQUARES});
+                     (rap_blending){sum, linear, above, rap_total_squares(graph, linear),
+                                    .keep = 1.0F, .factor = rule.value, .reading = RAP_AS_SQUARES});
 }
 
 static void linbp_amend(rap_site *site, void *config, rap_network *network, size_t member)
@@ -54,7 +57,8 @@ static void linbp_amend(rap_site *site, void *config, rap_network *network, size
     (void)member;
     if (!rap_site_is_chain(site, network, "linbp"))
         return;
-    const rap_layer *first = rap_site_layer(site, network, ((linbp_config *)config)->from, "linbp.from");
+    const rap_layer *first =
+        rap_site_layer(site, network, ((linbp_config *)config)->from, "linbp.from");
     const double *gamma = rap_config_of(&site->config, "sgm");
     const float factor = (float)(!gamma ? 1.0 : (*gamma > 0.0 ? *gamma : 0.5));
     const rap_layer *layer = network->layers;

@@ -39,7 +39,8 @@ static rap_tensor *mef_sample(rap_site *site, void *config, rap_tensor *image)
     const mef_config *mef = config;
     return rap_blend_to(site->graph, NULL,
                         (rap_blending){rap_site_jitter(site, image, mef->radius), mef->directions,
-                                       .keep = 1.0F, .factor = rap_levels(mef->reach * site->config.eps)});
+                                       .keep = 1.0F,
+                                       .factor = rap_levels(mef->reach * site->config.eps)});
 }
 
 static rap_tensor *mef_collect(rap_site *site, void *config, rap_tensor *gradient)
@@ -71,5 +72,7 @@ const rap_method rap_method_mef = {
     .library_defaults = RAP_DEFAULTS("iterations", "20"),
     .resolve = mef_resolve,
     .prepare = mef_prepare,
-    .emit = {[RAP_STAGE_SAMPLE] = mef_sample, [RAP_STAGE_COLLECT] = mef_collect, [RAP_STAGE_MERGE] = mef_merge},
+    .emit = {[RAP_STAGE_SAMPLE] = mef_sample,
+             [RAP_STAGE_COLLECT] = mef_collect,
+             [RAP_STAGE_MERGE] = mef_merge},
 };

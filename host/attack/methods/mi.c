@@ -10,7 +10,8 @@ static const rap_option mi_options[] = {
 static rap_tensor *mi_emit(rap_site *site, void *config, rap_tensor *gradient)
 {
     site->update.in[2] = rap_total_abs(site->graph, gradient);
-    site->update.out[1] = site->momentum ? site->momentum : rap_keep(rap_scratch_like(site->graph, gradient));
+    site->update.out[1] =
+        site->momentum ? site->momentum : rap_keep(rap_scratch_like(site->graph, gradient));
     site->update.params.step.decay = (float)*(const double *)config;
     return gradient;
 }

@@ -1,4 +1,5 @@
-/* With the authors' default of equal weight on both signs of attribution, the objective is linear. */
+/* With the authors' default of equal weight on both signs of attribution, the objective is linear.
+ */
 #include "host/attack/features.h"
 
 typedef struct {
@@ -18,9 +19,11 @@ static void naa_prepare(rap_site *site, void *config)
     naa_config *naa = config;
     const rap_noise_params noise = {RAP_NORMAL, rap_levels(naa->noise), .stream = RAP_STREAM_PROBE};
     rap_site_act(site, RAP_BEFORE, naa->features.probes, 1);
-    rap_tensor *image = rap_blend_to(site->graph, NULL,
-                                     (rap_blending){.y = rap_site_noise(site, site->clean, false, noise),
-                                                    .factor = 1.0F, .slope = -1.0F / (float)naa->features.probes});
+    rap_tensor *image =
+        rap_blend_to(site->graph, NULL,
+                     (rap_blending){.y = rap_site_noise(site, site->clean, false, noise),
+                                    .factor = 1.0F,
+                                    .slope = -1.0F / (float)naa->features.probes});
     rap_features_probe(site, config, "naa.layer", image, NULL);
 }
 
@@ -28,7 +31,8 @@ const rap_method rap_method_naa = {
     .name = "naa",
     .summary = "neuron attribution: weighs a layer by its gradient on the path to a black image",
     .paper = "Zhang et al., CVPR 2022",
-    .variants = "TransferAttack has no noise and no momentum, uses layer1.2, and includes black in place of the image.",
+    .variants = "TransferAttack has no noise and no momentum, uses layer1.2, and includes black in "
+                "place of the image.",
     .options = naa_options,
     .library_defaults = RAP_DEFAULTS("naa.noise", "0", "mi.decay", "0", "naa.layer", "layer1.2"),
     .resolve = rap_features_resolve,

@@ -27,8 +27,9 @@ static rap_tensor *ops_sample(rap_site *site, void *config, rap_tensor *image)
 {
     (void)config;
     const float least = rap_levels(0.5 * site->config.eps);
-    const rap_noise_params noise = {RAP_UNIFORM, -least, least, RAP_STREAM_SAMPLE,
-                                    .pool = LEVELS * PER_LEVEL, .per_level = PER_LEVEL};
+    const rap_noise_params noise = {
+        RAP_UNIFORM,           -least, least, RAP_STREAM_SAMPLE, .pool = LEVELS * PER_LEVEL,
+        .per_level = PER_LEVEL};
     return site->phase ? rap_site_noise(site, image, false, noise) : image;
 }
 

@@ -36,7 +36,8 @@ static rap_tensor *pgn_sample(rap_site *site, void *config, rap_tensor *image)
 {
     if (site->phase == 0)
         return rap_site_jitter(site, image, ((const pgn_config *)config)->radius);
-    rap_blending terms = rap_site_by_mean(site, site->gradient.values, -rap_levels(site->config.step));
+    rap_blending terms =
+        rap_site_by_mean(site, site->gradient.values, -rap_levels(site->config.step));
     terms.x = site->sample;
     terms.keep = 1.0F;
     return rap_blend_to(site->graph, site->sample, terms);
@@ -64,6 +65,8 @@ const rap_method rap_method_pgn = {
     .brief = true,
     .resolve = pgn_resolve,
     .prepare = pgn_prepare,
-    .emit = {[RAP_STAGE_SAMPLE] = pgn_sample, [RAP_STAGE_COLLECT] = pgn_collect, [RAP_STAGE_MERGE] = pgn_merge},
+    .emit = {[RAP_STAGE_SAMPLE] = pgn_sample,
+             [RAP_STAGE_COLLECT] = pgn_collect,
+             [RAP_STAGE_MERGE] = pgn_merge},
     .phase = pgn_phase,
 };

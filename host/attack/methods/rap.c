@@ -52,18 +52,19 @@ static rap_tensor *search_emit(rap_site *site, void *config, rap_tensor *image)
     return jitter->out[0];
 }
 
-static void search_emit_inner(rap_site *site, void *config, rap_tensor *point,
-                              rap_tensor *gradient)
+static void search_emit_inner(rap_site *site, void *config, rap_tensor *point, rap_tensor *gradient)
 {
     const search_config *search = config;
-    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre, rap_levels(search->eps));
+    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre,
+                  rap_levels(search->eps));
 }
 
 #define SEARCH_HOOKS                                                                               \
-    .paper = "Qin et al., NeurIPS 2022", \
-    .variants = "The paper starts the search from no offset and uses the outer loss in it; the authors' code does neither.", \
-    .family = "rap", .defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"), \
-    .library_defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"), \
+    .paper = "Qin et al., NeurIPS 2022",                                                           \
+    .variants = "The paper starts the search from no offset and uses the outer loss in it; the "   \
+                "authors' code does neither.",                                                     \
+    .family = "rap", .defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"),               \
+    .library_defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"),                        \
     .resolve = search_resolve, .emit[RAP_STAGE_OFFSET] = search_emit, .search = search_emit_inner
 
 const rap_method rap_method_rap = {

@@ -26,18 +26,22 @@ static void safer_prepare(rap_site *site, void *config)
     safer_config *safer = config;
     rap_site_act(site, RAP_BEFORE, safer->features.probes, 1);
     rap_tensor *partner = rap_site_partner(site);
-    rap_node *paint = rap_paint_over(site->graph, site->subjects, site->clean, RAP_PAINT_GRAFT, site->pool);
+    rap_node *paint =
+        rap_paint_over(site->graph, site->subjects, site->clean, RAP_PAINT_GRAFT, site->pool);
     paint->in[3] = partner;
     paint->params.paint.count = (int)safer->blocks;
     paint->params.paint.rate = (float)(1.0 - safer->keep);
-    rap_features_probe(site, config, "safer.layer", rap_site_spectrum(site, paint->out[0], 16.0 / 255, 0.5), NULL);
+    rap_features_probe(site, config, "safer.layer",
+                       rap_site_spectrum(site, paint->out[0], 16.0 / 255, 0.5), NULL);
 }
 
 const rap_method rap_method_safer = {
     .name = "safer",
-    .summary = "(reconstructed) fia with probes that take blocks from another image, then ssa's transform",
+    .summary =
+        "(reconstructed) fia with probes that take blocks from another image, then ssa's transform",
     .paper = "Luo et al., arXiv 2507.16052",
-    .variants = "No code is public. This is reconstructed from a talk, and all its settings are our own choices.",
+    .variants = "No code is public. This is reconstructed from a talk, and all its settings are "
+                "our own choices.",
     .label = "safer (reconstructed)",
     .options = safer_options,
     .resolve = safer_resolve,

@@ -28,12 +28,14 @@ static void sgm_amend(rap_site *site, void *config, rap_network *network, size_t
     for (const rap_layer *layer = network->layers; layer; layer = layer->next) {
         skips = skips || layer->branch;
         if (layer->branch && !layer->opens_stage && !rap_config_of(&site->config, "linbp"))
-            rap_overrule(layer->branch,
-                         (rap_rule){damp, .value = (float)(gamma > 0.0 ? gamma : (layer->sum ? 0.2 : 0.5))});
+            rap_overrule(
+                layer->branch,
+                (rap_rule){damp, .value = (float)(gamma > 0.0 ? gamma : (layer->sum ? 0.2 : 0.5))});
     }
     if (!skips)
         rap_graph_fail(site->graph,
-                       "sgm is not defined on %s: it needs the skip connections of a built-in ResNet, DenseNet or Inception-ResNet",
+                       "sgm is not defined on %s: it needs the skip connections of a built-in "
+                       "ResNet, DenseNet or Inception-ResNet",
                        network->model->name);
 }
 
@@ -41,7 +43,8 @@ const rap_method rap_method_sgm = {
     .name = "sgm",
     .summary = "skip gradients: damps the gradient through residual branches",
     .paper = "Wu et al., ICLR 2020",
-    .variants = "The authors' code also spares blocks 10, 20 and 30, and its examples exchange the two defaults.",
+    .variants = "The authors' code also spares blocks 10, 20 and 30, and its examples exchange the "
+                "two defaults.",
     .options = sgm_options,
     .brief = true,
     .amend = sgm_amend,

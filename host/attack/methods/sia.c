@@ -25,7 +25,8 @@ const rap_method rap_method_sia = {
     .name = "sia",
     .summary = "structure invariance: a random operation on each of 3 x 3 random blocks",
     .paper = "Wang et al., ICCV 2023",
-    .variants = "TransferAttack has the first 7 operations only. The authors' driver has no momentum.",
+    .variants =
+        "TransferAttack has the first 7 operations only. The authors' driver has no momentum.",
     .implies = "mi",
     .options = sia_options,
     .brief = true,

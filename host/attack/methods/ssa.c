@@ -27,7 +27,8 @@ const rap_method rap_method_ssa = {
     .name = "ssa",
     .summary = "spectrum simulation: noise, and a random gain for each frequency of the DCT",
     .paper = "Long et al., ECCV 2022",
-    .variants = "The authors use no momentum; TransferAttack, which calls it SSM, and torchattack add mi.",
+    .variants =
+        "The authors use no momentum; TransferAttack, which calls it SSM, and torchattack add mi.",
     .options = ssa_options,
     .brief = true,
     .resolve = rap_resolve_copies,

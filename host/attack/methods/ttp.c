@@ -7,7 +7,8 @@ typedef struct {
 
 static const rap_option ttp_options[] = {
     {"generator", RAP_TEXT, offsetof(ttp_config, generator), .preset = "ttp_{surrogate}_{target}",
-     .placeholder = "MODEL", .help = "what tools/convert made of it; both words in braces are filled in"},
+     .placeholder = "MODEL",
+     .help = "what tools/convert made of it; both words in braces are filled in"},
     {0},
 };
 
@@ -17,14 +18,15 @@ static bool ttp_resolve(void *config, rap_config *run, rap_error *error)
     run->schedule.idle = true;
     run->schedule.after = 1;
     return run->stage_count == 1 ||
-           rap_fail(error, RAP_INPUT, "ttp takes no gradient, so it cannot be combined with other methods");
+           rap_fail(error, RAP_INPUT,
+                    "ttp takes no gradient, so it cannot be combined with other methods");
 }
 
 static const char *fill_in(rap_graph *graph, const char *text, const char *word, const char *value)
 {
     const char *at = text ? strstr(text, word) : NULL;
-    return at ? rap_pool_printf(&graph->pool, &graph->error, "%.*s%s%s", (int)(at - text), text, value,
-                                at + strlen(word))
+    return at ? rap_pool_printf(&graph->pool, &graph->error, "%.*s%s%s", (int)(at - text), text,
+                                value, at + strlen(word))
               : text;
 }
 
@@ -36,7 +38,8 @@ static rap_model *open_generator(rap_site *site, const char *name)
         rap_graph_fail(graph, "a generator serves one class, so ttp needs --target CLASS");
         return NULL;
     }
-    name = fill_in(graph, fill_in(graph, name, "{target}", target), "{surrogate}", site->models[0]->name);
+    name = fill_in(graph, fill_in(graph, name, "{target}", target), "{surrogate}",
+                   site->models[0]->name);
     rap_model *model = name ? rap_model_open(name, NULL, &graph->error) : NULL;
     if (model && model->architecture != rap_generators)
         rap_graph_fail(graph, "%s is not a TTP generator", name);
@@ -52,7 +55,8 @@ static void ttp_prepare(rap_site *site, void *config)
     rap_site_act(site, RAP_AFTER, 1, 1);
     graph->precision = RAP_F32; /* its output is the result, and no sign hides its rounding */
     rap_tensor *image = rap_model_build(graph, site->generator, site->clean).logits;
-    rap_node *blur = rap_launch(graph, RAP_STEP_BLUR, rap_multiply(graph, image, 255.0F), site->iterate);
+    rap_node *blur =
+        rap_launch(graph, RAP_STEP_BLUR, rap_multiply(graph, image, 255.0F), site->iterate);
     blur->params = (rap_params){.blur = {3, {0.274068619F, 0.451862762F, 0.274068619F}}};
 }
 

@@ -37,7 +37,8 @@ static void vt_prepare(rap_site *site, void *config)
 static rap_tensor *vt_sample(rap_site *site, void *config, rap_tensor *image)
 {
     const vt_config *vt = config;
-    return site->phase ? rap_site_jitter(site, vt->ahead ? image : site->iterate, vt->radius) : image;
+    return site->phase ? rap_site_jitter(site, vt->ahead ? image : site->iterate, vt->radius)
+                       : image;
 }
 
 static rap_tensor *vt_collect(rap_site *site, void *config, rap_tensor *gradient)
@@ -47,7 +48,8 @@ static rap_tensor *vt_collect(rap_site *site, void *config, rap_tensor *gradient
         rap_site_add(site, vt->total, site->gradient, 1.0F, true);
         rap_site_add(site, vt->total, vt->correction, 1.0F, false);
     }
-    rap_site_add(site, vt->correction, site->gradient, site->phase ? 1.0F / (float)vt->samples : -1.0F, true);
+    rap_site_add(site, vt->correction, site->gradient,
+                 site->phase ? 1.0F / (float)vt->samples : -1.0F, true);
     return gradient;
 }
 
@@ -61,7 +63,8 @@ const rap_method rap_method_vt = {
     .name = "vt",
     .summary = "variance tuning: adds how the last iteration's neighbours differed from it",
     .paper = "Wang and He, CVPR 2021",
-    .variants = "With ni, TransferAttack samples around the look-ahead point. BlackboxBench and torchattack take 5 samples.",
+    .variants = "With ni, TransferAttack samples around the look-ahead point. BlackboxBench and "
+                "torchattack take 5 samples.",
     .implies = "mi",
     .role = RAP_ROLE_SAMPLES,
     .options = vt_options,
@@ -69,6 +72,8 @@ const rap_method rap_method_vt = {
     .library_defaults = RAP_DEFAULTS("vt.ahead", "true"),
     .resolve = vt_resolve,
     .prepare = vt_prepare,
-    .emit = {[RAP_STAGE_SAMPLE] = vt_sample, [RAP_STAGE_COLLECT] = vt_collect, [RAP_STAGE_MERGE] = vt_merge},
+    .emit = {[RAP_STAGE_SAMPLE] = vt_sample,
+             [RAP_STAGE_COLLECT] = vt_collect,
+             [RAP_STAGE_MERGE] = vt_merge},
     .phase = rap_first_sample_differs,
 };

@@ -92,7 +92,7 @@ rap_tensor *rap_double_conv(rap_graph *graph, rap_tensor *x, int outputs, const 
     rap_node *node =
         rap_emit(graph, &strided, x, rap_scratch(graph, x->type, 2 * x->h, 2 * x->w, outputs));
     node->params.window = rap_square_window(3, 2, 1);
-    node->filter = (rap_filter){weights, .outputs = x->c, .inputs = outputs, .height = 3, .width = 3,
-                                .groups = 1};
+    node->filter = (rap_filter){weights,     .outputs = x->c, .inputs = outputs,
+                                .height = 3, .width = 3,      .groups = 1};
     return node->out[0];
 }

@@ -15,7 +15,7 @@ rap_node *rap_launch(rap_graph *graph, rap_step_kind kind, rap_tensor *input, ra
 }
 
 rap_node *rap_launch_flat(rap_graph *graph, rap_step_kind kind, rap_tensor *input,
-                           rap_tensor *output)
+                          rap_tensor *output)
 {
 #define DENSE_OP(NAME, name, runner) {.kind = RAP_STEP_##NAME, .dense = true},
     static const rap_op ops[] = {RAP_KERNELS(DENSE_OP)};
@@ -41,7 +41,7 @@ rap_tensor *rap_total(rap_graph *graph, rap_tensor *x, rap_sum_kind kind, bool e
 rap_tensor *rap_blend_to(rap_graph *graph, rap_tensor *to, rap_blending t)
 {
     rap_node *node = rap_launch_flat(graph, RAP_STEP_BLEND, t.x,
-                                      to ? to : rap_scratch_like(graph, t.x ? t.x : t.y));
+                                     to ? to : rap_scratch_like(graph, t.x ? t.x : t.y));
     node->in[RAP_BLEND_Y] = t.y;
     node->in[RAP_BLEND_ABOVE] = t.above;
     node->in[RAP_BLEND_BELOW] = t.below;

@@ -54,8 +54,9 @@ rap_tensor *rap_soft_unpool(rap_graph *graph, rap_tensor *x, rap_tensor *y, rap_
                             float temperature, rap_tensor *gradient)
 {
     for (int back = 0; back < 2; back++) {
-        rap_node *node = rap_launch(graph, back ? RAP_STEP_SOFT_POOL_BACKWARD : RAP_STEP_SOFT_POOL_SHARES,
-                                    x, rap_scratch_like(graph, back ? x : y));
+        rap_node *node =
+            rap_launch(graph, back ? RAP_STEP_SOFT_POOL_BACKWARD : RAP_STEP_SOFT_POOL_SHARES, x,
+                       rap_scratch_like(graph, back ? x : y));
         node->in[1] = y;
         node->in[2] = gradient;
         node->params.window = window;

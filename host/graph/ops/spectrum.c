@@ -11,7 +11,8 @@ static const float *dct_matrices(rap_graph *graph, int size)
     for (size_t k = 0; matrices && k < (size_t)size; k++)
         for (size_t n = 0; n < (size_t)size; n++)
             matrices[k * size + n] = matrices[count + n * size + k] =
-                (float)(sqrt((k ? 2.0 : 1.0) / size) * cos(M_PI * (double)((2 * n + 1) * k) / (2 * size)));
+                (float)(sqrt((k ? 2.0 : 1.0) / size) *
+                        cos(M_PI * (double)((2 * n + 1) * k) / (2 * size)));
     return matrices;
 }
 
@@ -23,7 +24,8 @@ static rap_tensor *transform(rap_graph *graph, rap_tensor *x, const float *matri
 
 static rap_tensor *transpose(rap_graph *graph, rap_tensor *x, int h, int w, int c)
 {
-    return rap_launch_flat(graph, RAP_STEP_TRANSPOSE, x, rap_scratch(graph, RAP_F32, h, w, c))->out[0];
+    return rap_launch_flat(graph, RAP_STEP_TRANSPOSE, x, rap_scratch(graph, RAP_F32, h, w, c))
+        ->out[0];
 }
 
 rap_tensor *rap_scale_spectrum(rap_graph *graph, rap_tensor *x, rap_tensor *gains)
