@@ -63,13 +63,6 @@ static bool read_device(rap_backend *backend, void *host, const void *device, si
     return copy(backend, host, device, size, cudaMemcpyDeviceToHost, error);
 }
 
-/* The plain route can end any convolution with our pointwise kernel. */
-static bool supports(rap_step_kind kind, unsigned parts)
-{
-    (void)kind;
-    return !(parts & RAP_PART_AFFINE);
-}
-
 static void close_lane(const rap_cuda_lane *lane)
 {
     for (int i = 0; i < RAP_RUNS_AHEAD && lane->finished[i]; i++)
@@ -167,7 +160,7 @@ int rap_cuda_count(void)
 rap_backend *rap_cuda_open(int index, rap_error *error)
 {
     static const rap_backend_ops ops = {allocate,   write_device,     read_device,
-                                        supports,   rap_cuda_prepare, rap_cuda_run,
+                                        rap_gpu_supports, rap_cuda_prepare, rap_cuda_run,
                                         close_cuda, rap_cuda_amend};
     struct cudaDeviceProp properties;
     rap_cuda *cuda =
@@ -177,15 +170,9 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
     cuda->index = index;
     cuda->multiprocessors = properties.multiProcessorCount;
     cuda->lane = cuda->lanes;
-    /* On an H100's 132 multiprocessors, a micro-batch is 50 images of 299 pixels. */
-    cuda->base = (rap_backend){.ops = &ops,
-                               .batch_pixels = (size_t)properties.multiProcessorCount * 42000,
-                               .lanes = RAP_CUDA_LANES,
-                               .tiles = properties.major == 9,
-                               .channel_multiple = 8,
-                               .has_bf16 = true,
-                               .attends = true,
-                               .needs_proof = true};
+    cuda->base = rap_gpu_backend(&ops, properties.multiProcessorCount, properties.major);
+    cuda->base.lanes = RAP_CUDA_LANES;
+    cuda->base.needs_proof = true;
     size_t available = 0, total = 0;
     bool ok = true;
     for (int i = 0; ok && i < cuda->base.lanes; i++)

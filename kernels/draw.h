@@ -55,20 +55,23 @@ RAP_INLINE rap_extent rap_jitter_extent(const rap_args *a)
     return rap_present_extent(a);
 }
 
-/* The image in[1] plus uniform noise, clipped; before the starting iteration, a copy. */
+/* The image in[1] plus uniform noise, clipped; before the starting iteration, a copy. With the last
+ * iteration's gradient in[2], the noise also leans against its sign, within the radius. */
 RAP_KERNEL void rap_jitter(const rap_args *a, int n, int y, int x, int i)
 {
     (void)i;
     const rap_view *output = &a->out[0];
-    const float radius =
-        a->cursor->iteration < a->params.jitter.start ? 0.0F : a->params.jitter.radius;
+    const bool started = a->cursor->iteration >= a->params.jitter.start;
+    const float radius = a->params.jitter.radius;
     const rap_random random = rap_draw(rap_subject_of(&a->in[0], n)->key, RAP_STREAM_JITTER,
                                        a->cursor->iteration, a->cursor->mix, y * output->w + x);
     const size_t pixel = rap_pixel(output, n, y, x);
     RAP_UNROLL
     for (int c = 0; c < 3; c++) {
-        const float noise = radius * (2.0F * rap_uniform(random.word[c]) - 1.0F);
-        rap_floats(output)[pixel + c] =
-            rap_clamp(rap_floats(&a->in[1])[pixel + c] + noise, 0.0F, 255.0F);
+        const float noise = a->params.jitter.noise * (2.0F * rap_uniform(random.word[c]) - 1.0F);
+        const float guide = a->in[2].data && a->cursor->iteration ? rap_floats(&a->in[2])[pixel + c] : 0.0F;
+        const float offset = noise - a->params.jitter.lean * (float)((guide > 0.0F) - (guide < 0.0F));
+        const float centre = rap_floats(&a->in[1])[pixel + c];
+        rap_floats(output)[pixel + c] = started ? rap_project_level(centre + offset, centre, radius) : centre;
     }
 }

@@ -14,6 +14,7 @@ static void emit_search(rap_site *site, rap_phase *phase)
         if (!use->method->search || !site->config.schedule.inner_steps)
             continue;
         phase->inner = rap_graph_program(site->graph);
+        site->graph->program->searches = true;
         site->variant = NULL;
         rap_site_networks(site, phase->point, true);
         rap_site_loss(site, RAP_CROSS_ENTROPY, &phase->point, 1);
@@ -197,13 +198,15 @@ bool rap_loop_check(const rap_config *config, rap_model *const *models, size_t m
                     int height, int width, char generator_sha256[65], rap_error *error)
 {
     bool general = true; /* such methods ask nothing of a model but its logits */
-    RAP_EACH_USE (use, (rap_config *)config)
-        general = general && !use->method->amend && !use->method->prepare;
+    for (size_t i = 0; i < config->stage_count; i++)
+ general = general && !config->stages[i].method->amend && !config->stages[i].method->prepare;
     *generator_sha256 = '\0';
     if (general)
         return true;
     rap_loop draft;
-    const recipe r = {config, models, model_count, height, width, &(rap_images){.count = 1}};
+    rap_config exact = *config;
+    exact.precision = RAP_PRECISION_FP32;
+    const recipe r = {&exact, models, model_count, height, width, &(rap_images){.count = 1}};
     const bool ok = assemble(&draft, rap_device_open("reference", error), r, false, error);
     memcpy(generator_sha256, draft.generator_sha256, sizeof draft.generator_sha256);
     rap_engine_close(&draft.engine);
@@ -218,7 +221,8 @@ bool rap_loop_retune(rap_loop *loop, const rap_config *config, rap_model *const 
     const recipe r = {config,         models,         model_count,
                       loop->clean->h, loop->clean->w, &(rap_images){.count = loop->partner_count}};
     const bool same =
-        assemble(&draft, loop->engine.backend, r, false, &ignored) && draft.form == loop->form;
+        assemble(&draft, loop->engine.backend, r, false, &ignored) && draft.form == loop->form &&
+ draft.engine.precision == loop->engine.precision;
     if (same) {
         rap_engine_retune(&loop->engine, &draft.engine.graph);
         loop->config = *config;

@@ -12,7 +12,7 @@
     X(ssa) X(sia) X(bsr) X(decowa) X(ops)                                                          \
     X(ghost) X(sgm) X(linbp) X(bpa) X(cfm) X(ftm) X(everywhere)                                    \
     X(fia) X(rpa) X(naa) X(safer) X(bfa) X(ila) X(ttp)                                             \
-    X(rap) X(rap_ls)
+    X(rap) X(rap_ls) X(rap_fast)
 /* clang-format on */
 
 #define DECLARE(name) extern const rap_method rap_method_##name;

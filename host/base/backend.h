@@ -39,7 +39,7 @@ struct rap_backend {
     size_t batch_pixels;  /* a micro-batch holds about this many input pixels */
     int lanes;            /* at most */
     int channel_multiple; /* that convolutions are fast with */
-    bool has_bf16;
+    bool has_bf16, has_int8;
     bool compact; /* wants host/graph/compact.h; a convolution may then add to its own output */
     bool tiles;   /* wants host/graph/extend.h */
     bool attends; /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
@@ -50,3 +50,22 @@ struct rap_backend {
 
 /* The entry point of each back end. `index` picks among devices of its kind. */
 typedef rap_backend *rap_backend_open(int index, rap_error *error);
+
+/* A GPU's plain route can end any convolution with our pointwise kernel. */
+static inline bool rap_gpu_supports(rap_step_kind kind, unsigned parts)
+{
+    (void)kind;
+    return !(parts & RAP_PART_AFFINE);
+}
+
+/* What decides the steps that a GPU gets. On an H100's 132 multiprocessors, a micro-batch is 50
+ * images of 299 pixels. */
+static inline rap_backend rap_gpu_backend(const rap_backend_ops *ops, int multiprocessors, int major)
+{
+    return (rap_backend){.ops = ops,
+                         .batch_pixels = (size_t)multiprocessors * 42000,
+                         .channel_multiple = 8,
+                         .has_bf16 = true,
+                         .tiles = major == 9,
+                         .attends = true};
+}

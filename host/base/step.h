@@ -187,7 +187,7 @@ typedef struct {
             int height, width, canvas_height, canvas_width;
         } placement;
         struct {
-            float radius;
+            float radius, noise, lean;
             int start;
         } jitter;
         struct {
@@ -253,8 +253,9 @@ typedef struct {
     rap_args args;
     rap_filter filter;     /* convolutions only; its host memory is valid while preparing */
     rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
-    bool
-        of_network; /* it is part of a model's own pass, and not of what an attack does around it */
+    bool coarse;       /* a convolution may round its operands to 8 bits */
+    bool non_negative; /* its input comes from a ReLU */
+    bool of_network;   /* it is part of a model's own pass */
     bool linked;    /* it and the next step are one launch, which need not write what is between */
 } rap_step;
 

@@ -3,11 +3,15 @@
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <stdlib.h>
 
+#include "host/cpu/int8.h"
+
 enum { MOST_ARGUMENTS = 8 };
 
 typedef struct {
     int count;
-    dnnl_exec_arg_t list[MOST_ARGUMENTS]; /* the first is the workspace */
+    dnnl_exec_arg_t list[MOST_ARGUMENTS]; /* the workspace and the input come first */
+    rap_view rounded;  /* the input, if it is rounded to bytes in the workspace */
+    float scale; /* of those */
 } arguments;
 
 struct rap_cpu_conv {
@@ -15,7 +19,9 @@ struct rap_cpu_conv {
     dnnl_primitive_t primitive;
     uint64_t filter_key;
     void *weights;
-    float *bias;
+    float *bias, *scales;
+    bool non_negative;
+    size_t scratch_bytes;
     rap_cpu_conv *next;
     int lane_count;
     arguments lanes[];
@@ -46,11 +52,16 @@ static dnnl_data_type_t data_type(const rap_step *step)
     return step->args.out[0].type == RAP_BF16 ? dnnl_bf16 : dnnl_f32;
 }
 
-static dnnl_status_t describe_view(const rap_step *step, const rap_view *view,
+static dnnl_data_type_t operand_type(const rap_step *step, bool non_negative)
+{
+    return rap_int8_applies(step) ? (non_negative ? dnnl_u8 : dnnl_s8) : data_type(step);
+}
+
+static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view,
                                    dnnl_memory_desc_t *layout)
 {
     const dnnl_dims_t dims = {view->n, view->c, view->h, view->w};
-    return dnnl_memory_desc_create_with_tag(layout, 4, dims, data_type(step), dnnl_nhwc);
+    return dnnl_memory_desc_create_with_tag(layout, 4, dims, type, dnnl_nhwc);
 }
 
 /* A backward step is oneDNN's deconvolution, which unlike its backward pass takes post-ops. That
@@ -68,9 +79,9 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
                                  row, shape.inputs};
     const int skip = groups == 1;
     return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
-                                                            data_type(step), strides + skip)
+                                                            operand_type(step, false), strides + skip)
                      : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
-                                                        data_type(step), dnnl_format_tag_any);
+                                                        operand_type(step, false), dnnl_format_tag_any);
 }
 
 static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed,
@@ -121,13 +132,17 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
                               rap_cpu_conv *conv)
 {
     const rap_view *input = &step->args.in[RAP_IN_X], *output = &step->args.out[0];
-    TRY(describe_view(step, input, &d->input));
-    TRY(describe_view(step, output, &d->output));
+    TRY(describe_view(operand_type(step, step->non_negative), input, &d->input));
+    TRY(describe_view(data_type(step), output, &d->output));
     TRY(describe_weights(step, false, &d->weights));
     if (step->filter.bias)
         TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32,
                                              dnnl_a));
     TRY(describe_parts(d, &step->args));
+    if (rap_int8_applies(step)) {
+        TRY(dnnl_primitive_attr_set_scales_mask(d->attributes, DNNL_ARG_SRC, 0));
+        TRY(dnnl_primitive_attr_set_scales_mask(d->attributes, DNNL_ARG_WEIGHTS, 1));
+    }
 
     const rap_window *w = &step->args.params.window;
     const dnnl_dims_t strides = {w->stride, w->stride}, dilation = {0, 0};
@@ -214,6 +229,7 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
             dnnl_memory_desc_equal(layout, layout_of(other, DNNL_ARG_WEIGHTS))) {
             conv->weights = other->weights;
             conv->bias = other->bias;
+            conv->scales = other->scales;
             return true;
         }
 
@@ -223,15 +239,31 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
             return false;
         memcpy(conv->bias, filter->bias, size);
     }
-    const rap_type type = step->args.out[0].type;
+    const size_t rows = rap_filter_packed_shape(filter).outputs;
+    if (rap_int8_applies(step) &&
+        !(conv->scales = rap_host_alloc(&cpu->host.base, rows * sizeof *conv->scales, error)))
+        return false;
+    const rap_type type = conv->scales ? RAP_F32 : step->args.out[0].type;
     conv->weights = rap_host_alloc(&cpu->host.base, dnnl_memory_desc_get_size(layout), error);
     void *packed = rap_alloc(rap_filter_count(filter), rap_type_size(type), error);
     if (packed)
         rap_filter_pack(filter, type, packed);
+    if (packed && conv->scales)
+        rap_int8_weights(packed, rows, rap_filter_count(filter) / rows, conv->scales);
     const bool ok = conv->weights && packed &&
                     rap_dnnl_ok(reorder_weights(cpu, step, packed, conv), "pack weights", error);
     free(packed);
     return ok;
+}
+
+static dnnl_status_t add_scales(const rap_cpu *cpu, arguments *to, int argument, int count,
+                                float *scales)
+{
+    dnnl_memory_desc_t layout = NULL;
+    TRY(dnnl_memory_desc_create_with_tag(&layout, 1, (dnnl_dims_t){count}, dnnl_f32, dnnl_a));
+    const dnnl_status_t status = add_argument(cpu, to, DNNL_ARG_ATTR_SCALES | argument, layout, scales);
+    dnnl_memory_desc_destroy(layout);
+    return status;
 }
 
 static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv,
@@ -253,7 +285,11 @@ static dnnl_status_t bind_lane(const rap_cpu *cpu, const rap_step *step, rap_cpu
         if (operands[i].data)
             TRY(add_argument(cpu, list, operands[i].argument, layout_of(conv, operands[i].argument),
                              operands[i].data));
-    return dnnl_success;
+    if (!conv->scales)
+        return dnnl_success;
+    list->rounded = args.in[RAP_IN_X];
+    TRY(add_scales(cpu, list, DNNL_ARG_SRC, 1, &list->scale));
+    return add_scales(cpu, list, DNNL_ARG_WEIGHTS, args.out[0].c, conv->scales);
 }
 
 rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes, rap_error *error)
@@ -271,16 +307,24 @@ rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes
         ok = rap_dnnl_ok(bind_lane(cpu, step, conv, lane), "bind a convolution", error);
     if (!ok)
         return NULL;
-    cpu->workspace_bytes = rap_max(cpu->workspace_bytes,
-                                   dnnl_memory_desc_get_size(layout_of(conv, DNNL_ARG_SCRATCHPAD)));
+    const rap_view *input = &step->args.in[RAP_IN_X];
+    conv->non_negative = step->non_negative;
+    conv->scratch_bytes = dnnl_memory_desc_get_size(layout_of(conv, DNNL_ARG_SCRATCHPAD));
+    cpu->workspace_bytes = rap_max(
+        cpu->workspace_bytes, conv->scratch_bytes + (conv->scales ? rap_pixel(input, 1, 0, 0) + 64 : 0));
     return conv;
 }
 
-dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, const rap_cpu_conv *conv, int lane,
-                               void *workspace)
+dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, rap_cpu_conv *conv, int lane, void *workspace, bool alone)
 {
-    const arguments *list = &conv->lanes[lane];
+    arguments *list = &conv->lanes[lane];
     TRY(dnnl_memory_set_data_handle(list->list[0].memory, workspace));
+    if (conv->scales) {
+        char *bytes = (char *)workspace + conv->scratch_bytes;
+        bytes += -(uintptr_t)bytes % 64;
+        list->scale = rap_int8_image(&list->rounded, conv->non_negative, bytes, alone);
+        TRY(dnnl_memory_set_data_handle(list->list[1].memory, bytes));
+    }
     return dnnl_primitive_execute(conv->primitive, cpu->streams[lane], list->count, list->list);
 }
 

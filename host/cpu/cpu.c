@@ -20,7 +20,7 @@ typedef struct {
     rap_step_kind kind;
     bool of_network;
     rap_args args;
-    const rap_cpu_conv *conv;
+    rap_cpu_conv *conv;
     const rap_winograd *winograd;
 } cpu_step;
 
@@ -51,7 +51,7 @@ static dnnl_status_t run_step(const rap_cpu *cpu, const cpu_step *step, int lane
                               const rap_cursor *cursor, bool alone)
 {
     if (step->conv)
-        return rap_cpu_conv_run(cpu, step->conv, lane, workspace);
+        return rap_cpu_conv_run(cpu, step->conv, lane, workspace, alone);
     const rap_args args = rap_lane_args(&step->args, lane, cursor);
     if (step->winograd)
         return rap_winograd_run(cpu, step->winograd, &args, lane, workspace, alone);
@@ -205,6 +205,7 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
         .channel_multiple = 4,
         .compact = true,
         .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
+    backend->has_int8 = backend->has_bf16; /* every such processor has VNNI */
     describe_processor(backend);
 
     cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,

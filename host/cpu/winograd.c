@@ -32,7 +32,7 @@ struct rap_winograd {
     int tiles, block;
     /* For a block: [point][tile][input] and [point][panel][tile][output in the panel]. */
     rap_args product;
-    const rap_cpu_conv *multiply;
+    rap_cpu_conv *multiply;
     rap_winograd *next;
 };
 
@@ -272,7 +272,7 @@ dnnl_status_t rap_winograd_run(const rap_cpu *cpu, const rap_winograd *conv, con
 #pragma omp parallel for if (!alone)
         for (int tile = first; tile < last; tile++)
             read_tile(conv, args, &product.in[RAP_IN_X], tile);
-        status = rap_cpu_conv_run(cpu, conv->multiply, lane, workspace);
+        status = rap_cpu_conv_run(cpu, conv->multiply, lane, workspace, alone);
 #pragma omp parallel for if (!alone)
         for (int tile = first; tile < last; tile++)
             write_tile(conv, args, &product.out[0], tile);

@@ -8,7 +8,7 @@
 #include "host/graph/passes.h"
 #include "host/graph/plan.h"
 
-const char *const rap_precision_names[] = {"auto", "fp32", "bf16", NULL};
+const char *const rap_precision_names[] = {"auto", "fp32", "bf16", "int8-search", "int8", NULL};
 
 bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision precision,
                       rap_error *error)
@@ -16,11 +16,14 @@ bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision pr
     *engine = (rap_engine){.backend = backend, .graph = {.backend = backend}};
     if (!backend)
         return false;
+    if (precision > RAP_PRECISION_BF16 && !backend->has_int8)
+        return rap_fail(error, RAP_INPUT, "%s needs a CPU with bf16 and VNNI, and the device is %s",
+                        rap_precision_names[precision], backend->device);
     if (precision == RAP_PRECISION_BF16 && !backend->has_bf16)
         return rap_fail(error, RAP_INPUT, "%s has no bf16 arithmetic; use --precision fp32",
                         backend->device);
     const bool half = precision != RAP_PRECISION_FP32 && backend->has_bf16;
-    engine->precision = half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
+    engine->precision = precision ? precision : (half ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32);
     engine->graph.precision = half ? RAP_BF16 : RAP_F32;
     return true;
 }
@@ -117,9 +120,21 @@ static bool bind(rap_engine *engine, rap_tensor *tensor, rap_view *view, rap_err
     return true;
 }
 
+static bool is_rectified(const rap_tensor *tensor)
+{
+    const rap_node *producer = tensor ? tensor->producer : NULL;
+    if (!producer)
+        return false;
+    const rap_step_kind kind = producer->op->kind;
+    return (rap_step_is_conv(kind) || kind == RAP_STEP_POINTWISE || kind == RAP_STEP_MAX_POOL) &&
+           (producer->params.parts & (RAP_PART_RELU | RAP_PART_JOIN)) == RAP_PART_RELU;
+}
+
 static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
 {
     size_t count = 0;
+    engine->graph.program = program;
+    rap_find_uses(&engine->graph);
     RAP_EACH_NODE (node, program)
         count++;
     rap_step *steps = rap_alloc(count, sizeof *steps, error), *step = steps;
@@ -129,7 +144,8 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
                            .args.params = node->params,
                            .filter = node->filter,
                            .projection = node->projection,
-                           .of_network = node->of_network,
+                           .coarse = engine->precision >= (program->searches ? RAP_PRECISION_INT8_SEARCH : RAP_PRECISION_INT8),
+.non_negative = is_rectified(node->in[RAP_IN_X]), .of_network = node->of_network,
                            .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);

@@ -4,7 +4,9 @@
 
 #include "host/graph/graph.h"
 
-typedef enum { RAP_PRECISION_AUTO, RAP_PRECISION_FP32, RAP_PRECISION_BF16 } rap_precision;
+typedef enum { RAP_PRECISION_AUTO, RAP_PRECISION_FP32, RAP_PRECISION_BF16, RAP_PRECISION_INT8_SEARCH, /* bf16, with 8-bit convolutions in programs that search */
+ RAP_PRECISION_INT8 /* and in all others */
+} rap_precision;
 
 /* By rap_precision, ending with NULL. */
 extern const char *const rap_precision_names[];

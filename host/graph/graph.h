@@ -73,6 +73,7 @@ struct rap_node {
 
 typedef struct rap_program {
     rap_node *first, *last;
+    bool searches;  /* its result only steers where another gradient is taken */
     void *prepared; /* by the back end */
     struct rap_program *next;
 } rap_program;

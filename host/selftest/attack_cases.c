@@ -39,7 +39,8 @@ static void update_case(rap_graph *graph, const rap_case *self)
     rap_tensor *total = rap_keep(rap_total_abs(graph, gradient));
     rap_node *jitter = rap_launch(graph, RAP_STEP_JITTER, subjects(graph), image(graph, self));
     jitter->in[1] = centre;
-    jitter->params.jitter.radius = 16.0F;
+    jitter->in[2] = gradient;
+    jitter->params = (rap_params){.jitter = {16.0F, 12.0F, 7.0F, 0}};
     rap_node *bytes = rap_launch(graph, RAP_STEP_QUANTISE, image(graph, self),
                                  state(graph, RAP_U8, self->h, self->w, 3));
     bytes->in[1] = centre;

@@ -76,12 +76,6 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     return backend;
 }
 
-static bool supports(rap_step_kind kind, unsigned parts)
-{
-    (void)kind;
-    return !(parts & RAP_PART_AFFINE);
-}
-
 static void close_planner(rap_backend *backend)
 {
     rap_pool_free(&((rap_host_device *)backend)->pool);
@@ -108,7 +102,7 @@ int main(int argc, char **argv)
         fputs("usage: rap-plan DEVICE.json kinds|all PRECISION MODEL SIZE\n", stderr);
         return 2;
     }
-    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, supports,
+    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, rap_gpu_supports,
                                         prepare,        NULL,          close_planner, NULL};
     rap_host_device device = {.base = {.ops = &ops,
                                        .memory = (size_t)16 << 30,

@@ -9,8 +9,6 @@ static const rap_option own_options[] = {
      .help = "print one JSON object"},
     {"per-image", RAP_FLAG, offsetof(cli_arguments, per_image), .uses = CLI_PER_IMAGE,
      .help = "print each image's verdict too"},
-    {"scoring", RAP_FLAG, offsetof(cli_arguments, scoring), .uses = CLI_SCORING,
-     .help = "time the model as a victim, in fp32, rather than an attack"},
     {"help", RAP_FLAG, offsetof(cli_arguments, help), .help = "print this; also -h"},
     {0},
 };

@@ -8,7 +8,20 @@
 #include "host/attack/proof.h"
 #include "host/base/clock.h"
 #include "host/graph/device.h"
+#include "host/reference/ledger.h"
 #include "tools/cli/cli.h"
+
+typedef struct {
+    bool scoring, roofline;
+} bench_options;
+
+static const rap_option own_options[] = {
+    {"scoring", RAP_FLAG, offsetof(bench_options, scoring),
+     .help = "time the model as a victim, in fp32, rather than an attack"},
+    {"roofline", RAP_FLAG, offsetof(bench_options, roofline),
+     .help = "calculate the attack's launches, traffic and least time on an H100; needs no GPU"},
+    {0},
+};
 
 static bool set_default(rap_settings *settings, const char *key, const char *value,
                         rap_error *error)
@@ -121,6 +134,28 @@ static bool measure(const cli_arguments *arguments, rap_attack *attack, double s
     return true;
 }
 
+static bool count_costs(const cli_arguments *arguments, rap_attack *attack, rap_pool *pool,
+                        rap_error *error)
+{
+    const size_t count = rap_engine_capacity(&attack->loop.engine), size = attack->loop.config.size;
+    rap_images images;
+    uint8_t *adversarial = rap_pool_alloc(pool, count, size * size * 3, error);
+    if (!adversarial || !make_images(pool, count, (int)size, &images, error) ||
+        !rap_attack_run(attack, &images, adversarial, NULL, error))
+        return false;
+    const rap_costs costs = rap_ledger_costs(attack->loop.engine.backend);
+    const double passes = (double)rap_attack_gradients(attack), gradients = passes * (double)count;
+    printf(arguments->json
+               ? "{\"micro_batch\": %zu, \"launches\": %.1f, \"mb\": %.1f, \"gflop\": %.1f, "
+                 "\"gradients_per_second_at_most\": %.0f}\n"
+               : "calculated for an H100, not measured, in micro-batches of %zu\n"
+                 "each gradient takes %.1f launches, moves %.1f MB and computes %.1f GFLOP\n"
+                 "launch by launch, with nothing kept in the cache, that allows %.0f gradients/s\n",
+           count, costs.launches / passes, costs.bytes / gradients / 1e6,
+           costs.flops / gradients / 1e9, gradients / costs.seconds);
+    return true;
+}
+
 static bool measure_scoring(const cli_arguments *arguments, const rap_config *config,
                             const rap_ensemble *models, rap_pool *pool, rap_error *error)
 {
@@ -157,6 +192,9 @@ static bool measure_scoring(const cli_arguments *arguments, const rap_config *co
 static bool run(const cli_arguments *arguments, rap_error *error)
 {
     const double began = rap_seconds();
+    const bench_options *own = (const bench_options *)&arguments->own;
+    if (own->roofline && own->scoring)
+ return rap_fail(error, RAP_INPUT, "--roofline is for attacks, and not for --scoring");
     rap_config config;
     rap_ensemble surrogates = {0};
     rap_pool pool = {0};
@@ -164,15 +202,15 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     rap_attack *attack = NULL;
     bool ok = configure(arguments->settings, &config, error) &&
               rap_ensemble_open(&surrogates, config.surrogate, arguments->monitor, error);
-    if (ok && arguments->scoring)
+    if (ok && own->scoring)
         ok = measure_scoring(arguments, &config, &surrogates, &pool, error);
     else if (ok && make_images(&pool, 2, (int)config.size, &partners, error))
         attack =
-            rap_attack_create(rap_device_open(config.device, error), &config, surrogates.models,
+            rap_attack_create(own->roofline ? rap_ledger_open(error) : rap_device_open(config.device, error), &config, surrogates.models,
                               surrogates.count, partners.height, partners.width, &partners, error);
     rap_ensemble_close(&surrogates);
-    if (!arguments->scoring)
-        ok = attack && measure(arguments, attack, rap_seconds() - began, &pool, error);
+    if (!own->scoring)
+        ok = attack && (own->roofline ? count_costs(arguments, attack, &pool, error) : measure(arguments, attack, rap_seconds() - began, &pool, error));
     rap_attack_free(attack);
     rap_pool_free(&pool);
     return ok;
@@ -182,6 +220,7 @@ const cli_command cli_bench = {
     .name = "bench",
     .operands = "[options]",
     .summary = "Time an attack; by default a few iterations on random:resnet50 at 299 pixels",
-    .options = RAP_FOR_BENCH | CLI_SET | CLI_JSON | CLI_SCORING,
+    .options = RAP_FOR_BENCH | CLI_SET | CLI_JSON,
+    .own = own_options,
     .run = run,
 };

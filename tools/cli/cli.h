@@ -10,7 +10,7 @@ typedef struct {
     const char **inputs; /* the arguments that are not options */
     size_t input_count;
     const char *output;
-    bool json, per_image, scoring, help;
+    bool json, per_image, help;
     union {
         char bytes[64];
         max_align_t aligned;
@@ -24,8 +24,8 @@ enum {
     CLI_JSON = 1 << 9,
     CLI_PER_IMAGE = 1 << 10,
     CLI_SET = 1 << 11,
-    CLI_SCORING = 1 << 12,
-    CLI_MAY_OUTPUT = 1 << 13
+    
+    CLI_MAY_OUTPUT = 1 << 12
 };
 
 typedef struct {

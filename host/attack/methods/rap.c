@@ -8,26 +8,36 @@ typedef struct {
     double eps, step;
     long steps, start;
     int init;
-    rap_tensor *centre;
+    double lean;
+    int guide;
+    rap_tensor *centre, *last;
 } search_config;
 
 static const char *const inits[] = {"random", "zero", NULL};
 
-#define SEARCH_OPTIONS(first_iteration)                                                            \
-    {{"eps", RAP_PIXELS, offsetof(search_config, eps), .preset = "16/255", .max = 1,               \
+#define SEARCH_OPTIONS(first_iteration, count)                                                            \
+    {"eps", RAP_PIXELS, offsetof(search_config, eps), .preset = "16/255", .max = 1,               \
       .help = "the radius of the inner search (the paper's eps_n)"},                               \
-     {"steps", RAP_INT, offsetof(search_config, steps), .preset = "8", .max = 1000,                \
+     {"steps", RAP_INT, offsetof(search_config, steps), .preset = (count), .max = 1000,                \
       .help = "inner steps (T)"},                                                                  \
      {"step", RAP_PIXELS, offsetof(search_config, step), .max = 1,                                 \
       .help = "their size; by default rap.eps / rap.steps"},                                       \
      {"start", RAP_INT, offsetof(search_config, start), .preset = (first_iteration), .max = 1e6,   \
       .help = "the first iteration, from 0, with a search (K_LS)"},                                \
      {"init", RAP_CHOICE, offsetof(search_config, init), .preset = "random", .choices = inits,     \
-      .help = "its starting offset: the authors' code's, or the paper's"},                         \
-     {0}}
+      .help = "its starting offset: the authors' code's, or the paper's"}
 
-static const rap_option early_options[] = SEARCH_OPTIONS("0");
-static const rap_option late_options[] = SEARCH_OPTIONS("100");
+static const rap_option early_options[] = {SEARCH_OPTIONS("0", "8"), {0}};
+static const rap_option late_options[] = {SEARCH_OPTIONS("100", "8"), {0}};
+static const char *const guides[] = {"gradient", "momentum", NULL};
+static const rap_option fast_options[] = {
+    SEARCH_OPTIONS("100", "1"),
+    {"lean", RAP_PIXELS, offsetof(search_config, lean), .preset = "4/255", .max = 1,
+     .help = "a free first step, against the sign of the last iteration's gradient"},
+    {"guide", RAP_CHOICE, offsetof(search_config, guide), .preset = "gradient", .choices = guides,
+     .help = "or against that of mi's momentum"},
+    {0},
+};
 
 static bool search_resolve(void *config, rap_config *run, rap_error *error)
 {
@@ -47,7 +57,10 @@ static rap_tensor *search_emit(rap_site *site, void *config, rap_tensor *image)
     rap_node *jitter = rap_launch(site->graph, RAP_STEP_JITTER, site->subjects,
                                   rap_keep(rap_scratch_like(site->graph, image)));
     jitter->in[1] = image;
-    jitter->params.jitter.radius = search->init == INIT_RANDOM ? rap_levels(search->eps) : 0.0F;
+    jitter->in[2] = search->last;
+    jitter->params.jitter.radius = rap_levels(search->eps);
+    jitter->params.jitter.noise = search->init == INIT_RANDOM ? rap_levels(search->eps) : 0.0F;
+    jitter->params.jitter.lean = rap_levels(search->lean);
     jitter->params.jitter.start = (int)search->start;
     return jitter->out[0];
 }
@@ -78,5 +91,29 @@ const rap_method rap_method_rap_ls = {
     .name = "rap-ls",
     .summary = "rap with a late start",
     .options = late_options,
+    SEARCH_HOOKS,
+};
+
+static void fast_prepare(rap_site *site, void *config)
+{
+    search_config *search = config;
+    search->last = search->guide && site->momentum ? site->momentum : rap_keep(rap_scratch_like(site->graph, site->clean));
+    site->momentum = search->guide ? search->last : site->momentum;
+}
+
+static rap_tensor *fast_remember(rap_site *site, void *config, rap_tensor *gradient)
+{
+    const search_config *search = config;
+    if (!search->guide)
+        rap_blend_to(site->graph, search->last, (rap_blending){gradient, .keep = 1.0F});
+    return gradient;
+}
+
+const rap_method rap_method_rap_fast = {
+    .name = "rap-fast",
+    .summary = "rap-ls with a search that starts from the last iteration's gradient",
+    .options = fast_options,
+    .prepare = fast_prepare,
+    .emit[RAP_STAGE_MERGE] = fast_remember,
     SEARCH_HOOKS,
 };
