@@ -239,19 +239,22 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
             return false;
         memcpy(conv->bias, filter->bias, size);
     }
-    const size_t rows = rap_filter_packed_shape(filter).outputs;
     if (rap_int8_applies(step) &&
-        !(conv->scales = rap_host_alloc(&cpu->host.base, rows * sizeof *conv->scales, error)))
+        !(conv->scales = rap_host_alloc(&cpu->host.base, step->args.out[0].c * sizeof *conv->scales, error)))
         return false;
     const rap_type type = conv->scales ? RAP_F32 : step->args.out[0].type;
     conv->weights = rap_host_alloc(&cpu->host.base, dnnl_memory_desc_get_size(layout), error);
-    void *packed = rap_alloc(rap_filter_count(filter), rap_type_size(type), error);
-    if (packed)
-        rap_filter_pack(filter, type, packed);
-    if (packed && conv->scales)
-        rap_int8_weights(packed, rows, rap_filter_count(filter) / rows, conv->scales);
-    const bool ok = conv->weights && packed &&
-                    rap_dnnl_ok(reorder_weights(cpu, step, packed, conv), "pack weights", error);
+    const size_t count = rap_filter_count(filter), size = rap_type_size(type);
+    void *packed = rap_alloc(count, size + (conv->scales ? 1 : 0), error);
+    if (!conv->weights || !packed) {
+        free(packed);
+        return false;
+    }
+    uint8_t *operand = (uint8_t *)packed + (conv->scales ? count * size : 0);
+    rap_filter_pack(filter, type, packed);
+    if (conv->scales)
+        rap_int8_weights(step, cpu->has_vnni, packed, operand, conv->scales);
+    const bool ok = rap_dnnl_ok(reorder_weights(cpu, step, operand, conv), "pack weights", error);
     free(packed);
     return ok;
 }
@@ -320,7 +323,7 @@ dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, rap_cpu_conv *conv, int lane,
     arguments *list = &conv->lanes[lane];
     TRY(dnnl_memory_set_data_handle(list->list[0].memory, workspace));
     if (conv->scales) {
-        char *bytes = (char *)workspace + conv->scratch_bytes;
+        uint8_t *bytes = (uint8_t *)workspace + conv->scratch_bytes;
         bytes += -(uintptr_t)bytes % 64;
         list->scale = rap_int8_image(&list->rounded, conv->non_negative, bytes, alone);
         TRY(dnnl_memory_set_data_handle(list->list[1].memory, bytes));

@@ -186,6 +186,11 @@ static void describe_processor(rap_backend *backend)
              version->minor, version->patch);
 }
 
+static bool has_instructions(unsigned set)
+{
+    return (dnnl_get_effective_cpu_isa() & set) == set;
+}
+
 rap_backend *rap_cpu_open(int index, rap_error *error)
 {
     (void)index;
@@ -195,7 +200,7 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
     if (!cpu)
         return NULL;
     rap_backend *backend = &cpu->host.base;
-    const unsigned bf16 = dnnl_cpu_isa_avx512_core_bf16;
+    
     *backend = (rap_backend){
         .ops = &ops,
         .memory = rap_host_memory(),
@@ -204,8 +209,9 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
         .batch_pixels = 96 * 96,
         .channel_multiple = 4,
         .compact = true,
-        .has_bf16 = (dnnl_get_effective_cpu_isa() & bf16) == bf16};
-    backend->has_int8 = backend->has_bf16; /* every such processor has VNNI */
+        .has_bf16 = has_instructions(dnnl_cpu_isa_avx512_core_bf16),
+ .has_int8 = has_instructions(dnnl_cpu_isa_avx2)};
+    cpu->has_vnni = has_instructions(dnnl_cpu_isa_avx512_core_vnni) || has_instructions(dnnl_cpu_isa_avx2_vnni);
     describe_processor(backend);
 
     cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,

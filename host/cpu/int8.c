@@ -12,57 +12,99 @@ enum { LEAST_INPUTS = 32, PIECE = 16384 };
 bool rap_int8_applies(const rap_step *step)
 {
     const rap_view *input = &step->args.in[RAP_IN_X];
-    return step->coarse && step->kind == RAP_STEP_CONV && input->type == RAP_BF16 && input->n == 1 &&
+    return step->coarse && rap_step_is_conv(step->kind) && input->n == 1 &&
            step->filter.groups == 1 && input->c >= LEAST_INPUTS;
 }
 
-void rap_int8_weights(void *packed, size_t rows, size_t length, float *scales)
-{
-    for (size_t row = 0; row < rows; row++) {
-        const float *weights = (const float *)packed + row * length;
-        float largest = 1e-30F;
-        for (size_t i = 0; i < length; i++)
-            largest = fabsf(weights[i]) > largest ? fabsf(weights[i]) : largest;
-        scales[row] = largest / INT8_MAX;
-        for (size_t i = 0; i < length; i++)
-            ((signed char *)packed)[row * length + i] = (signed char)lrintf(weights[i] / scales[row]);
-    }
-}
-
-/* Without their signs, floats are in the order of their bits. */
-RAP_FOR_EACH_PROCESSOR static uint16_t largest_of(const uint16_t *values, size_t count)
-{
-    uint16_t largest = 0;
-    for (size_t i = 0; i < count; i++) {
-        const uint16_t size = values[i] & 0x7fff;
-        largest = size > largest ? size : largest;
-    }
-    return largest;
-}
-
 /* Adding 1.5 * 2^23 leaves the nearest whole number in the low bits. */
-RAP_FOR_EACH_PROCESSOR static void round_all(const uint16_t *restrict values, size_t count,
-                                             float factor, uint8_t *restrict bytes)
+RAP_INLINE uint8_t nearest_byte(float value)
 {
-    for (size_t i = 0; i < count; i++) {
-        const float shifted = rap_from_bf16(values[i]) * factor + 12582912.0F;
-        uint32_t bits;
-        memcpy(&bits, &shifted, sizeof bits);
-        bytes[i] = (uint8_t)bits;
-    }
+    const float shifted = value + 12582912.0F;
+    uint32_t bits;
+    memcpy(&bits, &shifted, sizeof bits);
+    return (uint8_t)bits;
 }
 
-float rap_int8_image(const rap_view *image, bool non_negative, void *bytes, bool alone)
+RAP_FOR_EACH_PROCESSOR static void widen_ranges(const float *restrict weights, size_t count,
+                                                float *restrict ranges)
 {
-    const uint16_t *values = image->data;
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = fabsf(weights[i]) > ranges[i] ? fabsf(weights[i]) : ranges[i];
+}
+
+/* Without their signs, floats are in the order of their bits, with NaN at the top. */
+RAP_FOR_EACH_PROCESSOR static uint32_t largest_bits(const void *values, rap_type type, size_t first,
+                                                    size_t end)
+{
+    uint16_t half = 0;
+    uint32_t whole = 0;
+    for (size_t i = first; type == RAP_BF16 && i < end; i++) {
+        const uint16_t size = ((const uint16_t *)values)[i] & INT16_MAX;
+        half = size > half ? size : half;
+    }
+    for (size_t i = first; type == RAP_F32 && i < end; i++) {
+        uint32_t size;
+        memcpy(&size, (const float *)values + i, sizeof size);
+        size &= INT32_MAX;
+        whole = size > whole ? size : whole;
+    }
+    return whole | (uint32_t)half << 16;
+}
+
+/* Never zero, so that it can divide. */
+static float scale_of(uint32_t largest, int levels)
+{
+    float value;
+    memcpy(&value, &largest, sizeof value);
+    return (value + 1e-30F) / (float)levels;
+}
+
+RAP_FOR_EACH_PROCESSOR static void round_all(const void *restrict values, rap_type type,
+                                             size_t first, size_t end, float factor,
+                                             uint8_t *restrict bytes)
+{
+    for (size_t i = first; type == RAP_BF16 && i < end; i++)
+        bytes[i] = nearest_byte(rap_from_bf16(((const uint16_t *)values)[i]) * factor);
+    for (size_t i = first; type == RAP_F32 && i < end; i++)
+        bytes[i] = nearest_byte(((const float *)values)[i] * factor);
+}
+
+/* A strided backward step's outputs are the filter's inputs. */
+void rap_int8_weights(const rap_step *step, bool has_vnni, const float *packed, uint8_t *bytes,
+                      float *scales)
+{
+    /* Without VNNI, two products must fit 16 bits, so weights get 7. For a signed input, oneDNN
+     * halves them itself. */
+    const int levels = has_vnni || !step->non_negative ? INT8_MAX : INT8_MAX / 2;
+    const rap_filter_shape shape = rap_filter_packed_shape(&step->filter);
+    const size_t count = rap_filter_count(&step->filter), inputs = shape.inputs;
+    if (step->kind == RAP_STEP_CONV) {
+        for (size_t at = 0, row = count / shape.outputs; at < count; at += row, scales++) {
+            *scales = scale_of(largest_bits(packed, RAP_F32, at, at + row), levels);
+            round_all(packed, RAP_F32, at, at + row, 1.0F / *scales, bytes);
+        }
+        return;
+    }
+    for (size_t at = 0; at < count; at += inputs)
+        widen_ranges(packed + at, inputs, scales);
+    for (size_t i = 0; i < inputs; i++)
+        scales[i] = scale_of(largest_bits(scales, RAP_F32, i, i + 1), levels);
+    for (size_t at = 0; at < count; at += inputs)
+        for (size_t i = 0; i < inputs; i++)
+            bytes[at + i] = nearest_byte(packed[at + i] / scales[i]);
+}
+
+float rap_int8_image(const rap_view *image, bool non_negative, uint8_t *bytes, bool alone)
+{
     const size_t count = (size_t)rap_elements(image);
-    size_t largest = rap_to_bf16(1e-30F);
+    size_t largest = 0;
 #pragma omp parallel for reduction(max : largest) if (!alone)
     for (size_t at = 0; at < count; at += PIECE)
-        largest = rap_max(largest, largest_of(values + at, rap_min(PIECE, count - at)));
-    const float scale = rap_from_bf16((uint16_t)largest) / (non_negative ? UINT8_MAX : INT8_MAX);
+        largest = rap_max(largest,
+                          largest_bits(image->data, image->type, at, rap_min(at + PIECE, count)));
+    const float scale = scale_of((uint32_t)largest, non_negative ? UINT8_MAX : INT8_MAX);
 #pragma omp parallel for if (!alone)
     for (size_t at = 0; at < count; at += PIECE)
-        round_all(values + at, rap_min(PIECE, count - at), 1.0F / scale, (uint8_t *)bytes + at);
+        round_all(image->data, image->type, at, rap_min(at + PIECE, count), 1.0F / scale, bytes);
     return scale;
 }

@@ -17,7 +17,7 @@ bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision pr
     if (!backend)
         return false;
     if (precision > RAP_PRECISION_BF16 && !backend->has_int8)
-        return rap_fail(error, RAP_INPUT, "%s needs a CPU with bf16 and VNNI, and the device is %s",
+        return rap_fail(error, RAP_INPUT, "%s needs a CPU with AVX2, and the device is %s",
                         rap_precision_names[precision], backend->device);
     if (precision == RAP_PRECISION_BF16 && !backend->has_bf16)
         return rap_fail(error, RAP_INPUT, "%s has no bf16 arithmetic; use --precision fp32",

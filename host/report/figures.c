@@ -35,7 +35,7 @@ static rap_series series_of(rap_study *study, const rap_group *group, size_t cou
     /* A lone method's variants get colours of their own. */
     return (rap_series){group->label,
                         rows == 1 ? (size_t)group->variant : group->row,
-                        rows == 1 ? 0 : (group->variant + (int)(group->row / 9)) % 3,
+                        rows == 1 ? 0 : (group->variant + (int)(group->row / 9)) % RAP_VARIANTS,
                         count,
                         rap_study_alloc(study, count, sizeof(double)),
                         rap_study_alloc(study, count * panels, sizeof(double))};

@@ -4,7 +4,7 @@
 
 #include "host/attack/method.h"
 
-const char *const rap_variant_names[RAP_VARIANTS] = {"", "+rap", "+rap-ls"};
+const char *const rap_variant_names[RAP_VARIANTS] = {"", "+rap", "+rap-ls", "+rap-fast"};
 
 static bool is_same_method(const char *a, const char *b)
 {

@@ -5,7 +5,7 @@
 #include "host/base/statistics.h"
 #include "host/report/study.h"
 
-enum { RAP_VARIANTS = 3 }; /* alone, +rap and +rap-ls */
+enum { RAP_VARIANTS = 4 }; /* alone, +rap, +rap-ls and +rap-fast */
 
 extern const char *const rap_variant_names[RAP_VARIANTS];
 

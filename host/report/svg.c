@@ -20,7 +20,7 @@ enum { PANELS_ACROSS = 3, LEGEND_LINE = 18, LETTER = 7 };
 /* Paul Tol's muted scheme, which colour-blind readers can tell apart. */
 static const char *const colours[] = {"#332288", "#cc6677", "#117733", "#ddaa33", "#88ccee",
                                       "#882255", "#44aa99", "#999933", "#aa4499"};
-static const char *const dashes[] = {"none", "2 3", "7 3"};
+static const char *const dashes[] = {"none", "2 3", "7 3", "7 3 2 3"};
 
 static void begin(FILE *file, size_t width, size_t height)
 {

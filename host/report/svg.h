@@ -8,7 +8,7 @@
 typedef struct {
     const char *name;
     size_t colour;
-    int dash; /* 0 to 2 */
+    int dash; /* 0 to 3 */
     size_t count;
     double *x;
     double *y; /* [panel][count]; NaN where there is none */

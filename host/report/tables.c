@@ -82,9 +82,16 @@ static const char *join_variants(rap_study *study, const rap_group *const *row, 
 static void add_layout_row(rap_study *study, rap_table *table, const rap_group *const *row,
                            const bool *present, bool published)
 {
-    const rap_group *first = row[0] ? row[0] : (row[1] ? row[1] : row[2]);
+    const rap_group *first = NULL;
     const size_t start = table->count;
-    const bool own[] = {row[0], row[1], row[2]}, lone = own[0] + own[1] + own[2] == 1;
+    bool own[RAP_VARIANTS], lone = false;
+    for (int v = 0; v < RAP_VARIANTS; v++) {
+        own[v] = row[v];
+        lone = own[v] ? !first : lone;
+        first = first ? first : row[v];
+    }
+    if (!first)
+        return;
     const char *method = lone ? first->method : first->base;
     bool any = !published;
     rap_table_add(study, table,
@@ -113,10 +120,12 @@ static rap_table layout_table(rap_study *study, const rap_section *section)
         rap_table_add(study, &table, rap_text_in(study->victims, k));
     for (size_t r = 0; rows && table.columns > 1 && r < 2 * section->rows; r++)
         add_layout_row(study, &table, rows + r / 2 * RAP_VARIANTS, present, r % 2);
+    const char *order = "";
+    for (int v = 0; v < RAP_VARIANTS; v++)
+        if (present[v])
+            order = rap_say(study, "%s%s%s", order, *order ? " / " : "", v ? rap_variant_names[v] : "alone");
     if (section->rows < section->count)
-        table.note = rap_say(study, "Slashes separate %s%s%s.", present[0] ? "alone / " : "",
-                             present[1] ? (present[2] ? "+rap / " : "+rap") : "",
-                             present[2] ? "+rap-ls" : "");
+        table.note = rap_say(study, "Slashes separate %s.", order);
     return table;
 }
 

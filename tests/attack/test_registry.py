@@ -22,7 +22,7 @@ RIVALS = [
     ("vt", "emi", "pgn", "mef", "ops", "cwa"),
     ("fia", "rpa", "naa", "safer", "bfa", "cfm", "everywhere"),
     ("linbp", "bpa"),
-    ("rap", "rap-ls"),
+    ("rap", "rap-ls", "rap-fast"),
     ("mean-loss", "mean-logit"),
 ]
 

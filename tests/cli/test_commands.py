@@ -2,6 +2,9 @@ import re
 import subprocess
 
 import pytest
+import timm
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 from PIL import Image
 
 from command import rap, refusal, run, summary
@@ -93,6 +96,18 @@ def test_every_command_has_help_and_every_listed_method_runs(scene):
 def test_bench_keeps_the_protocols_share_of_inner_gradients():
     result = summary("bench", "--surrogate", "random:toy_relu", "--size", 8, "--limit", 3)
     assert result["gradients"] == 3 * 8 * 2800 / 400
+
+
+def test_the_roofline_counts_pytorchs_multiplications_and_at_least_each_activation():
+    network, written = timm.create_model("resnet50").eval(), []
+    for module in network.modules():
+        if isinstance(module, torch.nn.Conv2d) and module.out_channels >= 4 * module.in_channels:
+            module.register_forward_hook(lambda _module, _inputs, y: written.append(2 * y.numel()))
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 3, 224, 224))
+    result = summary("bench", "--roofline", "--size", 224, "--method", "i")
+    assert result["gflop"] == pytest.approx(2 * counter.get_total_flops() / 1e9, rel=0.04)
+    assert 4 * sum(written) < 1e6 * result["mb"] < 12 * sum(written)
 
 
 def test_bench_times_scoring_too():

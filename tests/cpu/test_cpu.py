@@ -1,8 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import torch
 
 import toys
 from command import rap, read, refusal
+from librap import Attack, Classifier, Model
+from parity import distance
+from zoo import photographs, twin
 
 
 @pytest.mark.parametrize("isa", ["ALL", "AVX2"])
@@ -19,6 +25,7 @@ def test_without_bf16_the_default_is_fp32_and_bf16_is_refused():
     )
     assert "fp32" in rap(*bench, env=old)
     assert "no bf16" in refusal(*bench, "--precision", "bf16", env=old)
+    assert "needs a CPU with" in refusal(*bench, "--precision", "int8", env=old)
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
@@ -56,3 +63,34 @@ def test_threads_that_share_an_image_give_the_bytes_of_one_thread_each(tmp_path,
         results.append(read(output, "adversarial"))
     assert np.array_equal(results[0], results[1])
     assert np.array_equal(results[0], results[2])
+
+
+needs_int8 = pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="the CPU has no bf16")
+
+
+@needs_int8
+@pytest.mark.parametrize("name", ["resnet18", "densenet121"])
+def test_8_bit_logits_and_gradients_are_near_pytorchs(name):
+    pair, pixels = twin(name), photographs(2, 100, 100) / 255
+    weights = np.eye(1000, dtype=np.float32)[[285, 968]]
+    logits, gradient = Classifier([pair.rap], 100, 100, {"precision": "int8"}).gradient(pixels, weights)
+    x = torch.tensor(pixels, dtype=torch.float32, requires_grad=True)
+    expected = pair.torch(x.permute(0, 3, 1, 2))
+    (slope,) = torch.autograd.grad((expected * torch.tensor(weights)).sum(), x)
+    assert 0.01 < distance(logits, expected.detach().numpy()) < 0.1
+    assert torch.cosine_similarity(slope.flatten(), torch.tensor(gradient).flatten(), 0) > 0.7
+
+
+@needs_int8
+def test_8_bit_results_ignore_the_batch_and_int8_search_changes_only_the_search():
+    data, models = toys.images(3, 72, 72), [Model.open("resnet18")]
+
+    def attack(precision, **more):
+        settings = {"method": "mi+rap", "iterations": 2, "rap.steps": 1, "device": "cpu"}
+        return Attack(models, data, settings | {"precision": precision} | more).run(data)
+
+    assert np.array_equal(attack("int8"), attack("int8", batch=1))
+    assert not np.array_equal(attack("int8-search"), attack("bf16"))
+    never = {"rap.start": 2}
+    assert np.array_equal(attack("int8-search", **never), attack("bf16", **never))
+    assert not np.array_equal(attack("int8", **never), attack("bf16", **never))

@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--surrogate", default="resnet50")
     parser.add_argument("--size", default="299")
     parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
-    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--precision", default="auto", help="rap's; several take turns")
     parser.add_argument("--iterations", default="4")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peers", default="eager,tuned", help="variants of peer.py")
@@ -65,48 +65,41 @@ def main() -> None:
     ]
     shared += ["--scoring"] if a.scoring else []
     unit = "images" if a.scoring else "gradients"
-    results: dict[str, list[Result]] = {name: [] for name in ("rap", *a.peers.split(","))}
-    bench = [
-        str(BUILD / "rap"),
-        "bench",
-        "--json",
-        "--targeted",
-        "--precision",
-        a.precision,
-        *shared,
-    ]
-    bench += ["--set", f"di.probability={a.diversity}"]
-    shared += ["--diversity", a.diversity]
+    precisions, variants = a.precision.split(","), a.peers.split(",")
+    results: dict[str, list[Result]] = {name: [] for name in precisions + variants}
+    bench = [str(BUILD / "rap"), "bench", "--json", "--targeted", *shared]
+    bench += ["--set", f"di.probability={a.diversity}", *(["--limit", "1"] if a.single else [])]
+    shared += ["--diversity", a.diversity, "--batches", "1" if a.single else a.batches]
     peers: dict[str, Peer] = {}
     for _ in range(a.rounds):
-        ours = json.loads(subprocess.check_output(bench + (["--limit", "1"] if a.single else [])))
-        results["rap"].append(ours)
-        for variant in a.peers.split(","):
+        for precision in precisions:
+            ours = json.loads(subprocess.check_output([*bench, "--precision", precision]))
+            results[precision].append(ours)
+        for variant in variants:
             if variant not in peers:
-                batches = "1" if a.single else a.batches
-                peers[variant] = Peer(
-                    variant, [*shared, "--precision", ours["precision"], "--batches", batches]
-                )
+                own = "fp32" if ours["precision"] == "fp32" else "bf16"
+                peers[variant] = Peer(variant, [*shared, "--precision", own])
             results[variant].append(peers[variant].attack())
     for peer in peers.values():
         peer.process.communicate()
 
     rates = {name: [r[f"{unit}_per_second"] for r in rounds] for name, rounds in results.items()}
-    first = results["rap"][0]
-    print(
-        f"{a.surrogate} at {a.size} in {first['precision']}; {first['device']}; {first['libraries']}\n"
-    )
+    print(f"{a.surrogate} at {a.size}; {ours['device']}; {ours['libraries']}\n")
     print(
         f"| Program | Images | {unit.title()}/s (median) | Range | Peak host MB | rap is faster by |\n|---|---|---|---|---|---|"
     )
     for name, rounds in results.items():
-        title = name if name == "rap" else f"PyTorch {rounds[0]['version']}, {name}"
-        ratio = statistics.median(
-            ours / theirs for ours, theirs in zip(rates["rap"], rates[name], strict=True)
+        first = rounds[0]
+        title = f"PyTorch {first['version']}, {name}" if name in variants else f"rap in {first['precision']}"
+        ratios = (
+            statistics.median(x / y for x, y in zip(rates[own], rates[name], strict=True))
+            for own in precisions
+            if name in variants
         )
         print(
-            f"| {title} | {rounds[0]['images']} | {statistics.median(rates[name]):.1f} "
-            f"| {min(rates[name]):.1f} to {max(rates[name]):.1f} | {rounds[-1]['peak_host_mb']:.0f} | {ratio:.2f}x |"
+            f"| {title} | {first['images']} | {statistics.median(rates[name]):.1f} "
+            f"| {min(rates[name]):.1f} to {max(rates[name]):.1f} | {rounds[-1]['peak_host_mb']:.0f} "
+            f"| {', '.join(f'{ratio:.2f}x' for ratio in ratios)} |"
         )
 
 

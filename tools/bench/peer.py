@@ -62,6 +62,9 @@ def fold_norms(network: nn.Module) -> nn.Module:
 
 
 def prepare(name: str, variant: str, precision: str, device: str) -> Network:
+    if "," in name:
+        members = [prepare(member, variant, precision, device) for member in name.split(",")]
+        return lambda x: torch.stack([member(x) for member in members]).mean(0)
     model = torch_model(name).to(device)
     if variant == "eager":
         return model

@@ -29,7 +29,7 @@ static const char *const inits[] = {"random", "zero", NULL};
 
 static const rap_option early_options[] = {SEARCH_OPTIONS("0", "8"), {0}};
 static const rap_option late_options[] = {SEARCH_OPTIONS("100", "8"), {0}};
-static const char *const guides[] = {"gradient", "momentum", NULL};
+static const char *const guides[] = {"gradient", "momentum", "search", NULL};
 static const rap_option fast_options[] = {
     SEARCH_OPTIONS("100", "1"),
     {"lean", RAP_PIXELS, offsetof(search_config, lean), .preset = "4/255", .max = 1,
@@ -68,8 +68,13 @@ static rap_tensor *search_emit(rap_site *site, void *config, rap_tensor *image)
 static void search_emit_inner(rap_site *site, void *config, rap_tensor *point, rap_tensor *gradient)
 {
     const search_config *search = config;
-    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre,
-                  rap_levels(search->eps));
+    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre, rap_levels(search->eps));
+    if (search->guide == 2) {
+        rap_blending terms = rap_site_by_mean(site, gradient, 1.0F);
+        terms.x = search->last;
+        terms.keep = 0.8F;
+        rap_blend_to(site->graph, search->last, terms);
+    }
 }
 
 #define SEARCH_HOOKS                                                                               \
@@ -97,8 +102,9 @@ const rap_method rap_method_rap_ls = {
 static void fast_prepare(rap_site *site, void *config)
 {
     search_config *search = config;
-    search->last = search->guide && site->momentum ? site->momentum : rap_keep(rap_scratch_like(site->graph, site->clean));
-    site->momentum = search->guide ? search->last : site->momentum;
+    search->last = rap_site_state(site, site->clean, 0.0F);
+    if (search->guide == 1)
+        site->momentum = search->last;
 }
 
 static rap_tensor *fast_remember(rap_site *site, void *config, rap_tensor *gradient)
