@@ -159,9 +159,9 @@ int rap_cuda_count(void)
 
 rap_backend *rap_cuda_open(int index, rap_error *error)
 {
-    static const rap_backend_ops ops = {allocate,   write_device,     read_device,
+    static const rap_backend_ops ops = {allocate,         write_device,     read_device,
                                         rap_gpu_supports, rap_cuda_prepare, rap_cuda_run,
-                                        close_cuda, rap_cuda_amend};
+                                        close_cuda,       rap_cuda_amend};
     struct cudaDeviceProp properties;
     rap_cuda *cuda =
         find_device(index, &properties, error) ? rap_alloc(1, sizeof *cuda, error) : NULL;
@@ -173,6 +173,7 @@ rap_backend *rap_cuda_open(int index, rap_error *error)
     cuda->base = rap_gpu_backend(&ops, properties.multiProcessorCount, properties.major);
     cuda->base.lanes = RAP_CUDA_LANES;
     cuda->base.needs_proof = true;
+    cuda->base.has_fp8 = RAP_CUDA_FP8 && properties.major == 9;
     size_t available = 0, total = 0;
     bool ok = true;
     for (int i = 0; ok && i < cuda->base.lanes; i++)

@@ -81,7 +81,7 @@ static bool tune(rap_cuda *cuda, const rap_cuda_conv *conv, const char *path, ra
     contest c = {0};
     const char *layer = c.report = rap_pool_printf(
         &c.pool, error, "%s %s %dx%d stride %d, %d x %dx%dx%d to %dx%dx%d, parts %u\n",
-        s->type == RAP_BF16 ? "bf16" : "fp32",
+        s->coarse ? "bf16 or fp8" : (s->type == RAP_BF16 ? "bf16" : "fp32"),
         s->kind == RAP_STEP_CONV ? "conv"
                                  : (s->kind == RAP_STEP_MATMUL ? "product" : "conv backward"),
         s->window.height, s->window.width, s->window.stride, s->n, s->in.h, s->in.w, s->in.c,

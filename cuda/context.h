@@ -10,6 +10,7 @@
 #include "host/base/memory.h"
 
 #define RAP_CUDA_WORKSPACE ((size_t)256 << 20)
+#define RAP_CUDA_FP8 (CUDART_VERSION >= 12090) /* cuBLASLt has a scale for each row and column */
 
 enum { RAP_RUNS_AHEAD = 32, RAP_CUDA_LANES = 2 };
 

@@ -81,6 +81,13 @@ bool rap_cuda_bind_filters(rap_cuda *cuda, const rap_step *step, rap_cuda_conv *
         filter->next = cuda->filters;
         cuda->filters = filter;
     }
+    void **rounded = &filter->operands[RAP_CONV_FP8];
+    if (shape->coarse && !*rounded &&
+        !((*rounded = cuda->base.ops->alloc(&cuda->base,
+                                            rap_rounded_size(shape->out.c, shape->in.c), error)) &&
+          rap_cuda_round_rows(cuda, filter->operands[RAP_CONV_WEIGHTS], shape->out.c, shape->in.c,
+                              *rounded, error)))
+        return false;
     for (int i = 0; i < RAP_CONV_OPERANDS; i++)
         if (filter->operands[i])
             conv->operands[i] = filter->operands[i];

@@ -30,8 +30,12 @@ typedef struct {
     int from_registers; /* its input is handed on by a linked step */
     int input_pitch;    /* of what that step reads, if it is a batch norm */
     int transposed[2];  /* a matrix product's operands; its second one takes the weights' place */
+    int coarse;         /* a 1x1 layer that may round its operands to 8 bits */
     unsigned parts;     /* RAP_PART_AFFINE stands for the bias */
 } rap_conv_shape;
+
+/* Whether it is a plain 1x1 convolution, and so one matrix product. */
+bool rap_conv_is_product(const rap_conv_shape *shape);
 
 /* Views of memory with the shape of the output, the addend and a mask. */
 rap_view rap_conv_output_view(const rap_conv_shape *shape, void *data);
@@ -51,6 +55,7 @@ enum {
     RAP_CONV_PROJECTION,
     RAP_CONV_EXACT_BIAS, /* in fp32 */
     RAP_CONV_TILED,      /* both filters and the bias, as rap_tiling_pack() writes them */
+    RAP_CONV_FP8,        /* the weights, as rap_cuda_round_rows() writes them */
     RAP_CONV_OPERANDS
 };
 
@@ -75,3 +80,8 @@ typedef struct {
 } rap_conv_library;
 
 extern const rap_conv_library rap_cudnn_library, rap_cublas_library, rap_tiled_library;
+
+/* Rounds dense bf16 rows to fp8. Their bytes go to `rounded`, and their scales follow. */
+size_t rap_rounded_size(size_t rows, int length);
+bool rap_cuda_round_rows(rap_cuda *cuda, void *values, size_t rows, int length, void *rounded,
+                         rap_error *error);

@@ -5,11 +5,19 @@
 enum { POINTWISE_PARTS = RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU | RAP_PART_GATE };
 
 const rap_route rap_routes[RAP_ROUTES] = {
-    {"plain", &rap_cudnn_library, 0},
-    {"fused", &rap_cudnn_library, POINTWISE_PARTS},
-    {"matmul", &rap_cublas_library, RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU},
-    {"tiled", &rap_tiled_library, ~0U},
+    {"plain", &rap_cudnn_library, 0, false},
+    {"fused", &rap_cudnn_library, POINTWISE_PARTS, false},
+    {"matmul", &rap_cublas_library, RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU, false},
+    {"tiled", &rap_tiled_library, ~0U, false},
+    {"fp8", &rap_cublas_library, RAP_PART_AFFINE | RAP_PART_ADD | RAP_PART_RELU, true},
 };
+
+bool rap_conv_is_product(const rap_conv_shape *shape)
+{
+    const rap_window single = {.height = 1, .width = 1, .stride = 1};
+    return shape->kind == RAP_STEP_CONV && shape->groups == 1 &&
+           memcmp(&shape->window, &single, sizeof single) == 0;
+}
 
 static rap_conv_shape shape_of(const rap_step *step)
 {
@@ -22,7 +30,7 @@ static rap_conv_shape shape_of(const rap_step *step)
         parts ^= RAP_PART_ADD | RAP_PART_PROJECT;
     if (parts & RAP_PART_GATE && step->args.in[RAP_IN_GATE].type == RAP_U8)
         parts ^= RAP_PART_GATE | RAP_PART_UNMASK;
-    return (rap_conv_shape){
+    rap_conv_shape shape = {
         .kind = step->kind,
         .type = out->type,
         .n = out->n,
@@ -34,6 +42,9 @@ static rap_conv_shape shape_of(const rap_step *step)
         .projected = step->projection.weights ? step->args.in[RAP_IN_ADD].c : 0,
         .joined_pitch = parts & RAP_PART_JOIN ? step->args.in[RAP_IN_ADD].pitch : 0,
         .parts = parts};
+    /* In fp8, rows must be whole multiples of 16 bytes. */
+    shape.coarse = step->coarse && rap_conv_is_product(&shape) && (in->c | out->c) % 16 == 0;
+    return shape;
 }
 
 rap_cuda_conv rap_cuda_conv_of(const rap_step *step)
@@ -52,6 +63,7 @@ rap_conv_shape rap_route_shape(const rap_route *route, const rap_conv_shape *sha
 {
     rap_conv_shape part = *shape;
     part.parts &= route->parts;
+    part.coarse = route->coarse;
     return part;
 }
 
@@ -80,7 +92,8 @@ rap_view rap_conv_mask_view(const rap_conv_shape *shape, void *data)
 bool rap_route_applies(const rap_route *route, const rap_conv_shape *shape)
 {
     return route == rap_routes ||
-           ((route->library != rap_routes[0].library || shape->parts & route->parts) &&
+           ((shape->coarse || !route->coarse) &&
+            (route->library != rap_routes[0].library || shape->parts & route->parts) &&
             !(shape->parts & ~route->parts & RAP_PART_PROJECT));
 }
 

@@ -8,10 +8,11 @@ typedef struct {
     const char *name;
     const rap_conv_library *library;
     unsigned parts; /* that the library takes */
+    bool coarse;    /* it rounds the operands to 8 bits */
 } rap_route;
 
 /* The first is the plain one, which the others are checked against. */
-enum { RAP_ROUTES = 4 };
+enum { RAP_ROUTES = 5 };
 extern const rap_route rap_routes[RAP_ROUTES];
 
 /* A convolution with its memory and its plan. */

@@ -181,8 +181,9 @@ static bool check_output(rap_trial *t, size_t bytes, rap_error *error)
     t->has_expected = isfinite(mean);
     if (!measure_errors(t, output, t->expected, error))
         return false;
-    /* A few roundings to bf16; in fp32, a tenth of what TF32 would give. */
-    const double tolerance = t->conv.shape.type == RAP_BF16 ? 1e-2 : 2e-5;
+    /* A few roundings to bf16; in fp32, a tenth of what TF32 would give. fp8 has four bits. */
+    const double tolerance =
+        t->conv.route->coarse ? 4e-2 : (t->conv.shape.type == RAP_BF16 ? 1e-2 : 2e-5);
     for (size_t i = 0; i < count; i++)
         if (!(t->errors[i] <= tolerance * (t->sizes[i] + mean)))
             return rap_fail(error, RAP_SYSTEM, "wrong: off by %.2g in %.2g", t->errors[i],

@@ -5,6 +5,7 @@
 #include "kernels/blend.h"
 #include "kernels/blur.h"
 #include "kernels/draw.h"
+#include "kernels/fp8.h"
 #include "kernels/loss.h"
 #include "kernels/low_pass.h"
 #include "kernels/mask.h"

@@ -69,9 +69,12 @@ RAP_KERNEL void rap_jitter(const rap_args *a, int n, int y, int x, int i)
     RAP_UNROLL
     for (int c = 0; c < 3; c++) {
         const float noise = a->params.jitter.noise * (2.0F * rap_uniform(random.word[c]) - 1.0F);
-        const float guide = a->in[2].data && a->cursor->iteration ? rap_floats(&a->in[2])[pixel + c] : 0.0F;
-        const float offset = noise - a->params.jitter.lean * (float)((guide > 0.0F) - (guide < 0.0F));
+        const float guide =
+            a->in[2].data && a->cursor->iteration ? rap_floats(&a->in[2])[pixel + c] : 0.0F;
+        const float offset =
+            noise - a->params.jitter.lean * (float)((guide > 0.0F) - (guide < 0.0F));
         const float centre = rap_floats(&a->in[1])[pixel + c];
-        rap_floats(output)[pixel + c] = started ? rap_project_level(centre + offset, centre, radius) : centre;
+        rap_floats(output)[pixel + c] =
+            started ? rap_project_level(centre + offset, centre, radius) : centre;
     }
 }

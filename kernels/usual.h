@@ -24,6 +24,7 @@ static constexpr rap_usual rap_usuals[] = {
     {RAP_STEP_SPARSE, "h.....", "h.", 0},
     {RAP_STEP_LAYER_NORM, "h..ff.", "h.", 0},
     {RAP_STEP_LAYER_NORM_BACKWARD, "hh.f..", "h.", 0},
+    {RAP_STEP_FP8, "h.....", "b.", 0},
     {RAP_STEP_MAX_POOL, "h.....", "hb", 3},
     {RAP_STEP_MAX_POOL, "h.....", "hb", 2},
     {RAP_STEP_MAX_POOL_BACKWARD, "hb....", "h.", 3},

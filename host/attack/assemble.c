@@ -199,7 +199,7 @@ bool rap_loop_check(const rap_config *config, rap_model *const *models, size_t m
 {
     bool general = true; /* such methods ask nothing of a model but its logits */
     for (size_t i = 0; i < config->stage_count; i++)
- general = general && !config->stages[i].method->amend && !config->stages[i].method->prepare;
+        general = general && !config->stages[i].method->amend && !config->stages[i].method->prepare;
     *generator_sha256 = '\0';
     if (general)
         return true;
@@ -220,9 +220,8 @@ bool rap_loop_retune(rap_loop *loop, const rap_config *config, rap_model *const 
     rap_error ignored; /* building anew will say it */
     const recipe r = {config,         models,         model_count,
                       loop->clean->h, loop->clean->w, &(rap_images){.count = loop->partner_count}};
-    const bool same =
-        assemble(&draft, loop->engine.backend, r, false, &ignored) && draft.form == loop->form &&
- draft.engine.precision == loop->engine.precision;
+    const bool same = assemble(&draft, loop->engine.backend, r, false, &ignored) &&
+                      draft.form == loop->form && draft.engine.precision == loop->engine.precision;
     if (same) {
         rap_engine_retune(&loop->engine, &draft.engine.graph);
         loop->config = *config;

@@ -44,7 +44,7 @@ static bool prove(rap_attack *attack, rap_model *const *models, size_t model_cou
     const rap_seat_in_group seat = {.count = 1};
     rap_loop *const loops[2] = {loop, &cpu};
     const double tolerance =
-        loop->engine.precision == RAP_PRECISION_BF16 && loop->update ? 0.8 : 0.05;
+        loop->engine.precision != RAP_PRECISION_FP32 && loop->update ? 0.8 : 0.05;
     for (int heads = 0; ok && heads < 2; heads++) {
         const rap_tensor *outcomes[2] = {NULL, NULL};
         for (int i = 0; i < 2; i++)

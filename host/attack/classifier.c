@@ -63,7 +63,7 @@ static bool prove(rap_classifier *c, const double *shares, rap_model *const *mod
                     rap_engine_run(&cpu->engine, cpu->program, 1, (rap_cursor){0}, error) &&
                     rap_prove((rap_engine *const[]){&c->engine, &cpu->engine},
                               (const rap_tensor *const[]){c->logits, cpu->logits},
-                              c->engine.precision == RAP_PRECISION_BF16 ? 0.2 : 1e-4, error);
+                              c->engine.precision != RAP_PRECISION_FP32 ? 0.2 : 1e-4, error);
     free(pixels);
     rap_classifier_free(cpu);
     return ok;

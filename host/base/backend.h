@@ -39,7 +39,7 @@ struct rap_backend {
     size_t batch_pixels;  /* a micro-batch holds about this many input pixels */
     int lanes;            /* at most */
     int channel_multiple; /* that convolutions are fast with */
-    bool has_bf16, has_int8;
+    bool has_bf16, has_int8, has_fp8;
     bool compact; /* wants host/graph/compact.h; a convolution may then add to its own output */
     bool tiles;   /* wants host/graph/extend.h */
     bool attends; /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
@@ -60,7 +60,8 @@ static inline bool rap_gpu_supports(rap_step_kind kind, unsigned parts)
 
 /* What decides the steps that a GPU gets. On an H100's 132 multiprocessors, a micro-batch is 50
  * images of 299 pixels. */
-static inline rap_backend rap_gpu_backend(const rap_backend_ops *ops, int multiprocessors, int major)
+static inline rap_backend rap_gpu_backend(const rap_backend_ops *ops, int multiprocessors,
+                                          int major)
 {
     return (rap_backend){.ops = ops,
                          .batch_pixels = (size_t)multiprocessors * 42000,

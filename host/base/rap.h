@@ -103,8 +103,8 @@ typedef struct {
 
 typedef struct rap_attack rap_attack;
 
-/* Compiles an attack on the mean logit of `surrogates`, for images of one size. Admix and SAFER mix in
- * `partners`, whose pixels and labels they read; other methods take NULL. No argument needs to
+/* Compiles an attack on the mean logit of `surrogates`, for images of one size. Admix and SAFER mix
+ * in `partners`, whose pixels and labels they read; other methods take NULL. No argument needs to
  * outlive the call. */
 RAP_API rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surrogates,
                                    size_t surrogate_count, int height, int width,

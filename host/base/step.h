@@ -17,6 +17,7 @@
     X(LAYER_NORM_BACKWARD, layer_norm_backward, WARP)                                              \
     X(SOFTMAX, softmax, WARP)                                                                      \
     X(SOFTMAX_BACKWARD, softmax_backward, WARP)                                                    \
+    X(FP8, fp8, WARP)                                                                              \
     X(MAX_POOL, max_pool, THREAD)                                                                  \
     X(MAX_POOL_BACKWARD, max_pool_backward, THREAD)                                                \
     X(MEAN_POOL, mean_pool, WARP)                                                                  \
@@ -253,10 +254,10 @@ typedef struct {
     rap_args args;
     rap_filter filter;     /* convolutions only; its host memory is valid while preparing */
     rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
-    bool coarse;       /* a convolution may round its operands to 8 bits */
-    bool non_negative; /* its input comes from a ReLU */
-    bool of_network;   /* it is part of a model's own pass */
-    bool linked;    /* it and the next step are one launch, which need not write what is between */
+    bool coarse;           /* a convolution may round its operands to 8 bits */
+    bool non_negative;     /* its input comes from a ReLU */
+    bool of_network;       /* it is part of a model's own pass */
+    bool linked; /* it and the next step are one launch, which need not write what is between */
 } rap_step;
 
 RAP_INLINE bool rap_step_is_conv(rap_step_kind kind)

@@ -10,8 +10,8 @@ enum { MOST_ARGUMENTS = 8 };
 typedef struct {
     int count;
     dnnl_exec_arg_t list[MOST_ARGUMENTS]; /* the workspace and the input come first */
-    rap_view rounded;  /* the input, if it is rounded to bytes in the workspace */
-    float scale; /* of those */
+    rap_view rounded; /* the input, if it is rounded to bytes in the workspace */
+    float scale;      /* of those */
 } arguments;
 
 struct rap_cpu_conv {
@@ -78,10 +78,11 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
     const dnnl_dims_t strides = {members * member, backward ? 1 : member, backward ? member : 1,
                                  row, shape.inputs};
     const int skip = groups == 1;
-    return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
-                                                            operand_type(step, false), strides + skip)
-                     : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
-                                                        operand_type(step, false), dnnl_format_tag_any);
+    return as_packed
+               ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
+                                                      operand_type(step, false), strides + skip)
+               : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
+                                                  operand_type(step, false), dnnl_format_tag_any);
 }
 
 static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed,
@@ -240,7 +241,8 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
         memcpy(conv->bias, filter->bias, size);
     }
     if (rap_int8_applies(step) &&
-        !(conv->scales = rap_host_alloc(&cpu->host.base, step->args.out[0].c * sizeof *conv->scales, error)))
+        !(conv->scales =
+              rap_host_alloc(&cpu->host.base, step->args.out[0].c * sizeof *conv->scales, error)))
         return false;
     const rap_type type = conv->scales ? RAP_F32 : step->args.out[0].type;
     conv->weights = rap_host_alloc(&cpu->host.base, dnnl_memory_desc_get_size(layout), error);
@@ -264,7 +266,8 @@ static dnnl_status_t add_scales(const rap_cpu *cpu, arguments *to, int argument,
 {
     dnnl_memory_desc_t layout = NULL;
     TRY(dnnl_memory_desc_create_with_tag(&layout, 1, (dnnl_dims_t){count}, dnnl_f32, dnnl_a));
-    const dnnl_status_t status = add_argument(cpu, to, DNNL_ARG_ATTR_SCALES | argument, layout, scales);
+    const dnnl_status_t status =
+        add_argument(cpu, to, DNNL_ARG_ATTR_SCALES | argument, layout, scales);
     dnnl_memory_desc_destroy(layout);
     return status;
 }
@@ -313,12 +316,14 @@ rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes
     const rap_view *input = &step->args.in[RAP_IN_X];
     conv->non_negative = step->non_negative;
     conv->scratch_bytes = dnnl_memory_desc_get_size(layout_of(conv, DNNL_ARG_SCRATCHPAD));
-    cpu->workspace_bytes = rap_max(
-        cpu->workspace_bytes, conv->scratch_bytes + (conv->scales ? rap_pixel(input, 1, 0, 0) + 64 : 0));
+    cpu->workspace_bytes =
+        rap_max(cpu->workspace_bytes,
+                conv->scratch_bytes + (conv->scales ? rap_pixel(input, 1, 0, 0) + 64 : 0));
     return conv;
 }
 
-dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, rap_cpu_conv *conv, int lane, void *workspace, bool alone)
+dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, rap_cpu_conv *conv, int lane, void *workspace,
+                               bool alone)
 {
     arguments *list = &conv->lanes[lane];
     TRY(dnnl_memory_set_data_handle(list->list[0].memory, workspace));

@@ -24,6 +24,7 @@ bool rap_dnnl_ok(dnnl_status_t status, const char *doing, rap_error *error);
 rap_cpu_conv *rap_cpu_conv_prepare(rap_cpu *cpu, const rap_step *step, int lanes, rap_error *error);
 
 /* Uses every thread, or the calling one alone inside a parallel region. The sums are the same. */
-dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, rap_cpu_conv *conv, int lane, void *workspace, bool alone);
+dnnl_status_t rap_cpu_conv_run(const rap_cpu *cpu, rap_cpu_conv *conv, int lane, void *workspace,
+                               bool alone);
 
 void rap_cpu_convs_destroy(rap_cpu *cpu);

@@ -200,7 +200,7 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
     if (!cpu)
         return NULL;
     rap_backend *backend = &cpu->host.base;
-    
+
     *backend = (rap_backend){
         .ops = &ops,
         .memory = rap_host_memory(),
@@ -210,8 +210,9 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
         .channel_multiple = 4,
         .compact = true,
         .has_bf16 = has_instructions(dnnl_cpu_isa_avx512_core_bf16),
- .has_int8 = has_instructions(dnnl_cpu_isa_avx2)};
-    cpu->has_vnni = has_instructions(dnnl_cpu_isa_avx512_core_vnni) || has_instructions(dnnl_cpu_isa_avx2_vnni);
+        .has_int8 = has_instructions(dnnl_cpu_isa_avx2)};
+    cpu->has_vnni =
+        has_instructions(dnnl_cpu_isa_avx512_core_vnni) || has_instructions(dnnl_cpu_isa_avx2_vnni);
     describe_processor(backend);
 
     cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,

@@ -9,7 +9,8 @@ bool rap_int8_applies(const rap_step *step);
 
 /* Rounds the step's weights, which rap_filter_pack() wrote in fp32, to as many bytes.
  * `scales` has one zero for each of its output channels. */
-void rap_int8_weights(const rap_step *step, bool has_vnni, const float *packed, uint8_t *bytes, float *scales);
+void rap_int8_weights(const rap_step *step, bool has_vnni, const float *packed, uint8_t *bytes,
+                      float *scales);
 
 /* Writes one dense image as bytes, without a sign if it has no negative values, and returns their
  * scale. That is NaN or infinite if the image holds such a value. */

@@ -8,7 +8,8 @@
 #include "host/graph/passes.h"
 #include "host/graph/plan.h"
 
-const char *const rap_precision_names[] = {"auto", "fp32", "bf16", "int8-search", "int8", NULL};
+const char *const rap_precision_names[] = {"auto",        "fp32", "bf16", "fp8-search",
+                                           "int8-search", "int8", NULL};
 
 bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision precision,
                       rap_error *error)
@@ -16,7 +17,12 @@ bool rap_engine_start(rap_engine *engine, rap_backend *backend, rap_precision pr
     *engine = (rap_engine){.backend = backend, .graph = {.backend = backend}};
     if (!backend)
         return false;
-    if (precision > RAP_PRECISION_BF16 && !backend->has_int8)
+    if (precision == RAP_PRECISION_FP8_SEARCH && !backend->has_fp8)
+        return rap_fail(error, RAP_INPUT,
+                        "fp8-search needs an sm_90 GPU and a build with CUDA 12.9 or newer, and "
+                        "the device is %s",
+                        backend->device);
+    if (precision >= RAP_PRECISION_INT8_SEARCH && !backend->has_int8)
         return rap_fail(error, RAP_INPUT, "%s needs a CPU with AVX2, and the device is %s",
                         rap_precision_names[precision], backend->device);
     if (precision == RAP_PRECISION_BF16 && !backend->has_bf16)
@@ -144,8 +150,10 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
                            .args.params = node->params,
                            .filter = node->filter,
                            .projection = node->projection,
-                           .coarse = engine->precision >= (program->searches ? RAP_PRECISION_INT8_SEARCH : RAP_PRECISION_INT8),
-.non_negative = is_rectified(node->in[RAP_IN_X]), .of_network = node->of_network,
+                           .coarse = engine->precision == RAP_PRECISION_INT8 ||
+                                     (program->searches && engine->precision > RAP_PRECISION_BF16),
+                           .non_negative = is_rectified(node->in[RAP_IN_X]),
+                           .of_network = node->of_network,
                            .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);

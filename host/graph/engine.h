@@ -4,8 +4,14 @@
 
 #include "host/graph/graph.h"
 
-typedef enum { RAP_PRECISION_AUTO, RAP_PRECISION_FP32, RAP_PRECISION_BF16, RAP_PRECISION_INT8_SEARCH, /* bf16, with 8-bit convolutions in programs that search */
- RAP_PRECISION_INT8 /* and in all others */
+typedef enum {
+    RAP_PRECISION_AUTO,
+    RAP_PRECISION_FP32,
+    RAP_PRECISION_BF16,
+    /* These are as auto, but for 8-bit convolutions: in programs that search, or in all. */
+    RAP_PRECISION_FP8_SEARCH,
+    RAP_PRECISION_INT8_SEARCH,
+    RAP_PRECISION_INT8
 } rap_precision;
 
 /* By rap_precision, ending with NULL. */

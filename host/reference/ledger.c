@@ -45,8 +45,8 @@ static bool read_zeros(rap_backend *backend, void *host, const void *device, siz
 /* Of a pool or a bank, each image reads one entry. */
 static double bytes_of(const rap_view *view, int images)
 {
-    return view->data ? (double)(view->n < images ? view->n : images) * view->h * view->w * view->c *
-                            (double)rap_type_size(view->type)
+    return view->data ? (double)(view->n < images ? view->n : images) * view->h * view->w *
+                            view->c * (double)rap_type_size(view->type)
                       : 0.0;
 }
 
@@ -93,14 +93,16 @@ static double traffic_of(const rap_step *step, const rap_step *first, const rap_
     const rap_args *a = &step->args;
     const rap_window *w = &a->params.window;
     const int images = a->out[0].lane_bytes ? a->out[0].n : a->in[0].n;
-    double bytes = bytes_of(&a->out[1], images) + (is_stored(step, end) ? bytes_of(a->out, images) : 0.0);
+    double bytes =
+        bytes_of(&a->out[1], images) + (is_stored(step, end) ? bytes_of(a->out, images) : 0.0);
     for (int i = 0; i < RAP_INPUTS; i++) {
         const bool skips = i == RAP_IN_X && step->kind == RAP_STEP_CONV && w->height < w->stride;
         if (step == first || !step[-1].linked || a->in[i].data != step[-1].args.out[0].data)
             bytes += bytes_of(&a->in[i], images) / (skips ? w->stride * w->stride : 1);
     }
-    return bytes + (double)((rap_filter_count(&step->filter) + rap_filter_count(&step->projection)) *
-                            rap_type_size(a->out[0].type));
+    return bytes +
+           (double)((rap_filter_count(&step->filter) + rap_filter_count(&step->projection)) *
+                    rap_type_size(a->out[0].type));
 }
 
 static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,

@@ -123,7 +123,8 @@ static rap_table layout_table(rap_study *study, const rap_section *section)
     const char *order = "";
     for (int v = 0; v < RAP_VARIANTS; v++)
         if (present[v])
-            order = rap_say(study, "%s%s%s", order, *order ? " / " : "", v ? rap_variant_names[v] : "alone");
+            order = rap_say(study, "%s%s%s", order, *order ? " / " : "",
+                            v ? rap_variant_names[v] : "alone");
     if (section->rows < section->count)
         table.note = rap_say(study, "Slashes separate %s.", order);
     return table;

@@ -138,7 +138,9 @@ def test_a_surrogate_that_overflows_stops_every_method():
 
 def test_the_guides_method_is_short_and_compiles(tmp_path):
     root = Path(__file__).parents[2]
-    source = re.search(r"```c\n(.*?)```", (root / "docs/adding-a-method.md").read_text(), re.DOTALL)[1]
+    source = re.search(
+        r"```c\n(.*?)```", (root / "docs/adding-a-method.md").read_text(), re.DOTALL
+    )[1]
     assert source.count("\n") < 60
     (tmp_path / "noisy.c").write_text(source)
     commands = json.loads((BUILD / "compile_commands.json").read_text())
@@ -147,5 +149,8 @@ def test_the_guides_method_is_short_and_compiles(tmp_path):
 
 
 def test_the_docs_name_every_method():
-    text = "".join((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("methods.md", "catalogue.md"))
+    text = "".join(
+        (Path(__file__).parents[2] / "docs" / name).read_text()
+        for name in ("methods.md", "catalogue.md")
+    )
     assert not [method for method in METHODS if f"`{method}`" not in text]

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 import timm
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 from PIL import Image
+from torch.utils.flop_counter import FlopCounterMode
 
 from command import rap, refusal, run, summary
 from librap import BUILD

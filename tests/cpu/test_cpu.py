@@ -25,7 +25,9 @@ def test_without_bf16_the_default_is_fp32_and_bf16_is_refused():
     )
     assert "fp32" in rap(*bench, env=old)
     assert "no bf16" in refusal(*bench, "--precision", "bf16", env=old)
-    assert "needs a CPU with" in refusal(*bench, "--precision", "int8", env=old)
+    assert "needs a CPU with" in refusal(
+        *bench, "--precision", "int8", env={"ONEDNN_MAX_CPU_ISA": "AVX"}
+    )
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
@@ -65,7 +67,9 @@ def test_threads_that_share_an_image_give_the_bytes_of_one_thread_each(tmp_path,
     assert np.array_equal(results[0], results[2])
 
 
-needs_int8 = pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_text(), reason="the CPU has no bf16")
+needs_int8 = pytest.mark.skipif(
+    "avx2" not in Path("/proc/cpuinfo").read_text(), reason="the CPU has no AVX2"
+)
 
 
 @needs_int8
@@ -73,7 +77,9 @@ needs_int8 = pytest.mark.skipif("avx512_bf16" not in Path("/proc/cpuinfo").read_
 def test_8_bit_logits_and_gradients_are_near_pytorchs(name):
     pair, pixels = twin(name), photographs(2, 100, 100) / 255
     weights = np.eye(1000, dtype=np.float32)[[285, 968]]
-    logits, gradient = Classifier([pair.rap], 100, 100, {"precision": "int8"}).gradient(pixels, weights)
+    logits, gradient = Classifier([pair.rap], 100, 100, {"precision": "int8"}).gradient(
+        pixels, weights
+    )
     x = torch.tensor(pixels, dtype=torch.float32, requires_grad=True)
     expected = pair.torch(x.permute(0, 3, 1, 2))
     (slope,) = torch.autograd.grad((expected * torch.tensor(weights)).sum(), x)
@@ -90,7 +96,7 @@ def test_8_bit_results_ignore_the_batch_and_int8_search_changes_only_the_search(
         return Attack(models, data, settings | {"precision": precision} | more).run(data)
 
     assert np.array_equal(attack("int8"), attack("int8", batch=1))
-    assert not np.array_equal(attack("int8-search"), attack("bf16"))
+    assert not np.array_equal(attack("int8-search"), attack("auto"))
     never = {"rap.start": 2}
-    assert np.array_equal(attack("int8-search", **never), attack("bf16", **never))
-    assert not np.array_equal(attack("int8", **never), attack("bf16", **never))
+    assert np.array_equal(attack("int8-search", **never), attack("auto", **never))
+    assert not np.array_equal(attack("int8", **never), attack("auto", **never))

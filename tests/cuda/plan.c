@@ -102,8 +102,9 @@ int main(int argc, char **argv)
         fputs("usage: rap-plan DEVICE.json kinds|all PRECISION MODEL SIZE\n", stderr);
         return 2;
     }
-    static const rap_backend_ops ops = {rap_host_alloc, rap_host_copy, rap_host_copy, rap_gpu_supports,
-                                        prepare,        NULL,          close_planner, NULL};
+    static const rap_backend_ops ops = {rap_host_alloc,   rap_host_copy, rap_host_copy,
+                                        rap_gpu_supports, prepare,       NULL,
+                                        close_planner,    NULL};
     rap_host_device device = {.base = {.ops = &ops,
                                        .memory = (size_t)16 << 30,
                                        .batch_pixels = (size_t)132 * 42000,

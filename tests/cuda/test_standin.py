@@ -6,6 +6,8 @@ import subprocess
 
 import numpy as np
 import pytest
+import torch
+from torch import nn
 
 from command import STANDIN, config_of, needs_cuda_build, rap, read, refusal, run, summary
 from librap import BUILD
@@ -101,6 +103,50 @@ def test_an_attack_matches_the_reference_on_each_route(scene, gpu, route):
         fusable = not layer.endswith("parts 0")
         possible = {"plain": True, "fused": fusable, "matmul": "conv 1x1 stride 1" in layer}[route]
         assert not possible or chosen == route, (layer, candidates)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_fp8_in_the_search_passes_its_trials_and_keeps_images_independent(scene, gpu):
+    torch.manual_seed(0)
+    layers = [
+        nn.Conv2d(3, 32, 4, 4),
+        nn.SiLU(),
+        nn.Conv2d(32, 48, 1),
+        nn.ReLU(),
+        nn.Conv2d(48, 16, 1),
+    ]
+    network = nn.Sequential(
+        *layers, nn.SiLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 10)
+    )
+    model = scene.folder / "wide.onnx"
+    torch.onnx.export(network.eval(), torch.zeros(1, 3, 32, 32), model, dynamo=False)
+    model.with_suffix(".json").write_text('{"mean": [0.5, 0.5, 0.5], "std": [0.2, 0.2, 0.2]}')
+
+    def command(precision, batch):
+        options = (
+            "--surrogate",
+            model,
+            "--method",
+            "fgsm+rap",
+            "--set",
+            "rap.steps=1",
+            "--limit",
+            3,
+        )
+        chosen = ("--device", "cuda", "--precision", precision, "--batch", batch)
+        return ("attack", scene.data, "-o", scene.folder / f"{precision}{batch}", *options, *chosen)
+
+    def attack(precision, batch):
+        rap(*command(precision, batch), env=gpu | {"STANDIN_MAJOR": 9, "STANDIN_FAVOUR": "fp8"})
+        return read(scene.folder / f"{precision}{batch}", "adversarial")
+
+    assert "sm_90" in refusal(*command("fp8-search", 3), env=gpu | {"STANDIN_MAJOR": 8})
+    exact = attack("bf16", 3)
+    assert not [report for report in reports(gpu) if "fp8" in "".join(report)]
+    coarse = attack("fp8-search", 3)
+    assert [report[0] for report in reports(gpu) if "fp8" in report[1]] == ["fp8"] * 4
+    assert 0.9 < (coarse == exact).mean() < 1
+    assert np.array_equal(coarse, attack("fp8-search", 1))
 
 
 def test_wrong_and_unrepeatable_candidates_are_dropped_though_faster(scene, gpu):

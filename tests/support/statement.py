@@ -13,7 +13,13 @@ import transforms
 from draws import Stream, below, coin, key_of, philox, uniform
 from transforms import DI, MASK, Dice, noise_like, permuted
 
-ALIASES = {"mtdi": "mi+ti+di", "mtdsi": "mi+ti+di+si", "mtdai": "mi+ti+di+admix", "rap-ls": "rap", "rap-fast": "rap+lean"}
+ALIASES = {
+    "mtdi": "mi+ti+di",
+    "mtdsi": "mi+ti+di+si",
+    "mtdai": "mi+ti+di+admix",
+    "rap-ls": "rap",
+    "rap-fast": "rap+lean",
+}
 PROBING = {"fia", "rpa", "naa", "safer", "bfa"}
 WITH_MOMENTUM = PROBING | {"ni", "vt", "emi", "pgn", "mef", "cwa", "sia", "bsr", "decowa", "ops"}
 BRIEF = WITH_MOMENTUM | {"ssa", "ghost", "sgm", "bpa", "ila"}

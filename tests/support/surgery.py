@@ -145,7 +145,9 @@ class Mixup:
         self.variant, self.fired, self.offsets = 0, [], {}
         layers = [(n, m) for n, m in model.named_modules() if isinstance(m, nn.Conv2d | nn.Linear)]
         # The stem is too wide, and a block's shortcut is numbered before its branch.
-        layers = sorted(layers[1:-1], key=lambda pair: pair[0].replace("downsample", "a")) + layers[-1:]
+        layers = (
+            sorted(layers[1:-1], key=lambda pair: pair[0].replace("downsample", "a")) + layers[-1:]
+        )
         self.banks = [[] for _ in layers]
         hooks = [
             after(m, lambda y, b=b: b.append(y.clone()))

@@ -90,7 +90,11 @@ def main() -> None:
     )
     for name, rounds in results.items():
         first = rounds[0]
-        title = f"PyTorch {first['version']}, {name}" if name in variants else f"rap in {first['precision']}"
+        title = (
+            f"PyTorch {first['version']}, {name}"
+            if name in variants
+            else f"rap in {first['precision']}"
+        )
         ratios = (
             statistics.median(x / y for x, y in zip(rates[own], rates[name], strict=True))
             for own in precisions

@@ -194,7 +194,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     const double began = rap_seconds();
     const bench_options *own = (const bench_options *)&arguments->own;
     if (own->roofline && own->scoring)
- return rap_fail(error, RAP_INPUT, "--roofline is for attacks, and not for --scoring");
+        return rap_fail(error, RAP_INPUT, "--roofline is for attacks, and not for --scoring");
     rap_config config;
     rap_ensemble surrogates = {0};
     rap_pool pool = {0};
@@ -205,12 +205,14 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     if (ok && own->scoring)
         ok = measure_scoring(arguments, &config, &surrogates, &pool, error);
     else if (ok && make_images(&pool, 2, (int)config.size, &partners, error))
-        attack =
-            rap_attack_create(own->roofline ? rap_ledger_open(error) : rap_device_open(config.device, error), &config, surrogates.models,
-                              surrogates.count, partners.height, partners.width, &partners, error);
+        attack = rap_attack_create(
+            own->roofline ? rap_ledger_open(error) : rap_device_open(config.device, error), &config,
+            surrogates.models, surrogates.count, partners.height, partners.width, &partners, error);
     rap_ensemble_close(&surrogates);
     if (!own->scoring)
-        ok = attack && (own->roofline ? count_costs(arguments, attack, &pool, error) : measure(arguments, attack, rap_seconds() - began, &pool, error));
+        ok = attack &&
+             (own->roofline ? count_costs(arguments, attack, &pool, error)
+                            : measure(arguments, attack, rap_seconds() - began, &pool, error));
     rap_attack_free(attack);
     rap_pool_free(&pool);
     return ok;

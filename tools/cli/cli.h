@@ -24,7 +24,7 @@ enum {
     CLI_JSON = 1 << 9,
     CLI_PER_IMAGE = 1 << 10,
     CLI_SET = 1 << 11,
-    
+
     CLI_MAY_OUTPUT = 1 << 12
 };
 

@@ -15,17 +15,29 @@ typedef struct {
 
 static const char *const inits[] = {"random", "zero", NULL};
 
-#define SEARCH_OPTIONS(first_iteration, count)                                                            \
-    {"eps", RAP_PIXELS, offsetof(search_config, eps), .preset = "16/255", .max = 1,               \
-      .help = "the radius of the inner search (the paper's eps_n)"},                               \
-     {"steps", RAP_INT, offsetof(search_config, steps), .preset = (count), .max = 1000,                \
-      .help = "inner steps (T)"},                                                                  \
-     {"step", RAP_PIXELS, offsetof(search_config, step), .max = 1,                                 \
-      .help = "their size; by default rap.eps / rap.steps"},                                       \
-     {"start", RAP_INT, offsetof(search_config, start), .preset = (first_iteration), .max = 1e6,   \
-      .help = "the first iteration, from 0, with a search (K_LS)"},                                \
-     {"init", RAP_CHOICE, offsetof(search_config, init), .preset = "random", .choices = inits,     \
-      .help = "its starting offset: the authors' code's, or the paper's"}
+#define SEARCH_OPTIONS(first_iteration, count)                                                     \
+    {"eps",                                                                                        \
+     RAP_PIXELS,                                                                                   \
+     offsetof(search_config, eps),                                                                 \
+     .preset = "16/255",                                                                           \
+     .max = 1,                                                                                     \
+     .help = "the radius of the inner search (the paper's eps_n)"},                                \
+        {"steps",           RAP_INT,     offsetof(search_config, steps),                           \
+         .preset = (count), .max = 1000, .help = "inner steps (T)"},                               \
+        {"step", RAP_PIXELS, offsetof(search_config, step), .max = 1,                              \
+         .help = "their size; by default rap.eps / rap.steps"},                                    \
+        {"start",                                                                                  \
+         RAP_INT,                                                                                  \
+         offsetof(search_config, start),                                                           \
+         .preset = (first_iteration),                                                              \
+         .max = 1e6,                                                                               \
+         .help = "the first iteration, from 0, with a search (K_LS)"},                             \
+        {"init",                                                                                   \
+         RAP_CHOICE,                                                                               \
+         offsetof(search_config, init),                                                            \
+         .preset = "random",                                                                       \
+         .choices = inits,                                                                         \
+         .help = "its starting offset: the authors' code's, or the paper's"}
 
 static const rap_option early_options[] = {SEARCH_OPTIONS("0", "8"), {0}};
 static const rap_option late_options[] = {SEARCH_OPTIONS("100", "8"), {0}};
@@ -68,7 +80,8 @@ static rap_tensor *search_emit(rap_site *site, void *config, rap_tensor *image)
 static void search_emit_inner(rap_site *site, void *config, rap_tensor *point, rap_tensor *gradient)
 {
     const search_config *search = config;
-    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre, rap_levels(search->eps));
+    rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre,
+                  rap_levels(search->eps));
     if (search->guide == 2) {
         rap_blending terms = rap_site_by_mean(site, gradient, 1.0F);
         terms.x = search->last;

@@ -1,6 +1,8 @@
 /* cuBLASLt's matrix product, as cublasLt.h documents it: D = epilogue(alpha op(A) op(B) + beta C),
- * with column-major matrices and a bias of D's type along D's rows. */
+ * with column-major matrices and a bias of D's type along D's rows. In fp8, the product's rows and
+ * columns each have a scale. */
 #include <cublasLt.h>
+#include <math.h>
 
 #include "tests/cuda/standin/standin.h"
 
@@ -10,6 +12,8 @@ typedef struct {
     int32_t transposed[2];
     uint32_t epilogue;
     const void *bias;
+    int32_t scale_modes[2];
+    const float *scales[2];
 } operation;
 
 typedef struct {
@@ -75,7 +79,8 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
 {
     REQUIRE(computeType == CUBLAS_COMPUTE_32F && scaleType == CUDA_R_32F);
     *matmulDesc = malloc(sizeof **matmulDesc);
-    memcpy(*matmulDesc, &(operation){{CUBLAS_OP_N, CUBLAS_OP_N}, CUBLASLT_EPILOGUE_DEFAULT, NULL},
+    memcpy(*matmulDesc,
+           &(operation){{CUBLAS_OP_N, CUBLAS_OP_N}, .epilogue = CUBLASLT_EPILOGUE_DEFAULT},
            sizeof(operation));
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -84,26 +89,36 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
                                               cublasLtMatmulDescAttributes_t attr, const void *buf,
                                               size_t sizeInBytes)
 {
-    const bool bias = attr == CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-               epilogue = attr == CUBLASLT_MATMUL_DESC_EPILOGUE;
-    const bool second = attr == CUBLASLT_MATMUL_DESC_TRANSB;
-    REQUIRE((bias || epilogue || second || attr == CUBLASLT_MATMUL_DESC_TRANSA) &&
-            sizeInBytes == (bias ? 8 : 4));
-    const size_t offset =
-        bias ? offsetof(operation, bias)
-             : (epilogue ? offsetof(operation, epilogue)
-                         : offsetof(operation, transposed) + second * sizeof(int32_t));
-    memcpy((char *)matmulDesc + offset, buf, sizeInBytes);
+    const struct {
+        cublasLtMatmulDescAttributes_t attribute;
+        size_t offset, size;
+    } fields[] = {{CUBLASLT_MATMUL_DESC_TRANSA, offsetof(operation, transposed[0]), 4},
+                  {CUBLASLT_MATMUL_DESC_TRANSB, offsetof(operation, transposed[1]), 4},
+                  {CUBLASLT_MATMUL_DESC_EPILOGUE, offsetof(operation, epilogue), 4},
+                  {CUBLASLT_MATMUL_DESC_BIAS_POINTER, offsetof(operation, bias), 8},
+#if CUBLAS_VERSION >= 120900
+                  {CUBLASLT_MATMUL_DESC_A_SCALE_MODE, offsetof(operation, scale_modes[0]), 4},
+                  {CUBLASLT_MATMUL_DESC_B_SCALE_MODE, offsetof(operation, scale_modes[1]), 4},
+#endif
+                  {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, offsetof(operation, scales[0]), 8},
+                  {CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, offsetof(operation, scales[1]), 8}};
+    size_t i = 0;
+    while (i + 1 < sizeof fields / sizeof *fields && fields[i].attribute != attr)
+        i++;
+    REQUIRE(fields[i].attribute == attr && fields[i].size == sizeInBytes);
+    memcpy((char *)matmulDesc + fields[i].offset, buf, sizeInBytes);
     return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout, cudaDataType type,
                                           uint64_t rows, uint64_t cols, int64_t ld)
 {
-    REQUIRE((type == CUDA_R_32F || type == CUDA_R_16BF) && (uint64_t)ld >= rows);
+    REQUIRE((type == CUDA_R_32F || type == CUDA_R_16BF || type == CUDA_R_8F_E4M3) &&
+            (uint64_t)ld >= rows);
     *matLayout = malloc(sizeof **matLayout);
     memcpy(*matLayout,
-           &(matrix){type == CUDA_R_32F ? RAP_F32 : RAP_BF16, rows, cols, ld, NULL, 1, 0},
+           &(matrix){type == CUDA_R_32F ? RAP_F32 : (type == CUDA_R_16BF ? RAP_BF16 : RAP_U8), rows,
+                     cols, ld, NULL, 1, 0},
            sizeof(matrix));
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -120,12 +135,30 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout
     return CUBLAS_STATUS_SUCCESS;
 }
 
+/* fp8 takes only op(A) = A' and op(B) = B, in multiples of 16 bytes. Other types take no scales. */
+static void check_scales(const operation *op, const matrix *a, const matrix *b, const matrix *d)
+{
+    enum { OUTER_VECTOR = 3 };
+    REQUIRE(a->type == b->type && d->type != RAP_U8);
+    for (int i = 0; i < 2; i++)
+        REQUIRE(
+            a->type == RAP_U8
+                ? op->scale_modes[i] == OUTER_VECTOR && (uintptr_t)op->scales[i] % 16 == 0 &&
+                      standin_on_device(op->scales[i], (i ? d->columns : d->rows) * sizeof(float))
+                : !op->scale_modes[i] && !op->scales[i]);
+    REQUIRE(a->type != RAP_U8 ||
+            (op->transposed[0] == CUBLAS_OP_T && op->transposed[1] == CUBLAS_OP_N &&
+             a->leading % 16 == 0 && b->leading % 16 == 0 && d->leading % 8 == 0));
+}
+
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc, cublasLtMatrixLayout_t Adesc,
     cublasLtMatrixLayout_t Bdesc, cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
     cublasLtMatmulPreference_t preference, int requestedAlgoCount,
     cublasLtMatmulHeuristicResult_t heuristicResultsArray[], int *returnAlgoCount)
 {
+    check_scales((const operation *)operationDesc, (const matrix *)Adesc, (const matrix *)Bdesc,
+                 (const matrix *)Ddesc);
     REQUIRE(lightHandle && operationDesc && Adesc && Bdesc && Cdesc && Ddesc && preference &&
             requestedAlgoCount > 0);
     heuristicResultsArray[0] = (cublasLtMatmulHeuristicResult_t){.algo.data[7] = ALGORITHM};
@@ -133,11 +166,21 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static float from_e4m3(int code)
+{
+    const int exponent = code >> 3 & 15, fraction = code & 7;
+    const float size =
+        exponent ? ldexpf((float)(8 + fraction), exponent - 10) : ldexpf((float)fraction, -9);
+    return (code & 127) == 127 ? NAN : (code & 128 ? -size : size);
+}
+
 static float at(const matrix *m, int32_t turn, size_t which, size_t row, size_t column)
 {
-    return rap_get(m->data, m->type,
-                   which * m->stride + (turn == CUBLAS_OP_T ? row * m->leading + column
-                                                            : column * m->leading + row));
+    const float value =
+        rap_get(m->data, m->type,
+                which * m->stride +
+                    (turn == CUBLAS_OP_T ? row * m->leading + column : column * m->leading + row));
+    return m->type == RAP_U8 ? from_e4m3((int)value) : value;
 }
 
 static float element(const call *p, size_t which, size_t row, size_t column)
@@ -146,6 +189,8 @@ static float element(const call *p, size_t which, size_t row, size_t column)
     for (size_t k = 0; k < (p->op.transposed[0] == CUBLAS_OP_T ? p->a.rows : p->a.columns); k++)
         sum += (double)at(&p->a, p->op.transposed[0], which, row, k) *
                at(&p->b, p->op.transposed[1], which, k, column);
+    if (p->a.type == RAP_U8)
+        sum *= (double)p->op.scales[0][row] * p->op.scales[1][column];
     float value = p->alpha * (float)sum +
                   (p->beta != 0.0F ? p->beta * at(&p->c, CUBLAS_OP_N, which, row, column) : 0.0F);
     if (p->op.epilogue & CUBLASLT_EPILOGUE_BIAS)
@@ -202,6 +247,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
             p.c.columns == p.d.columns);
     REQUIRE(!(p.op.epilogue & CUBLASLT_EPILOGUE_BIAS) ||
             standin_on_device(p.op.bias, p.d.rows * rap_type_size(p.d.type)));
-    standin_enqueue(stream, run_product, &p, sizeof p, standin_cost("matmul"));
+    check_scales(&p.op, &p.a, &p.b, &p.d);
+    standin_enqueue(stream, run_product, &p, sizeof p,
+                    standin_cost(p.a.type == RAP_U8 ? "fp8" : "matmul"));
     return CUBLAS_STATUS_SUCCESS;
 }
