@@ -52,9 +52,10 @@ static dnnl_data_type_t data_type(const rap_step *step)
     return step->args.out[0].type == RAP_BF16 ? dnnl_bf16 : dnnl_f32;
 }
 
-static dnnl_data_type_t operand_type(const rap_step *step, bool non_negative)
+static dnnl_data_type_t operand_type(const rap_cpu *cpu, const rap_step *step, bool non_negative)
 {
-    return rap_int8_applies(step) ? (non_negative ? dnnl_u8 : dnnl_s8) : data_type(step);
+    return rap_int8_applies(step, cpu->has_vnni) ? (non_negative ? dnnl_u8 : dnnl_s8)
+                                                 : data_type(step);
 }
 
 static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view,
@@ -66,7 +67,7 @@ static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view,
 
 /* A backward step is oneDNN's deconvolution, which unlike its backward pass takes post-ops. That
  * calls our inputs its outputs. */
-static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
+static dnnl_status_t describe_weights(const rap_cpu *cpu, const rap_step *step, bool as_packed,
                                       dnnl_memory_desc_t *layout)
 {
     const rap_filter_shape shape = rap_filter_packed_shape(&step->filter);
@@ -78,11 +79,12 @@ static dnnl_status_t describe_weights(const rap_step *step, bool as_packed,
     const dnnl_dims_t strides = {members * member, backward ? 1 : member, backward ? member : 1,
                                  row, shape.inputs};
     const int skip = groups == 1;
-    return as_packed
-               ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
-                                                      operand_type(step, false), strides + skip)
-               : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
-                                                  operand_type(step, false), dnnl_format_tag_any);
+    return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
+                                                            operand_type(cpu, step, false),
+                                                            strides + skip)
+                     : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
+                                                        operand_type(cpu, step, false),
+                                                        dnnl_format_tag_any);
 }
 
 static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed,
@@ -133,14 +135,14 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
                               rap_cpu_conv *conv)
 {
     const rap_view *input = &step->args.in[RAP_IN_X], *output = &step->args.out[0];
-    TRY(describe_view(operand_type(step, step->non_negative), input, &d->input));
+    TRY(describe_view(operand_type(cpu, step, step->non_negative), input, &d->input));
     TRY(describe_view(data_type(step), output, &d->output));
-    TRY(describe_weights(step, false, &d->weights));
+    TRY(describe_weights(cpu, step, false, &d->weights));
     if (step->filter.bias)
         TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32,
                                              dnnl_a));
     TRY(describe_parts(d, &step->args));
-    if (rap_int8_applies(step)) {
+    if (rap_int8_applies(step, cpu->has_vnni)) {
         TRY(dnnl_primitive_attr_set_scales_mask(d->attributes, DNNL_ARG_SRC, 0));
         TRY(dnnl_primitive_attr_set_scales_mask(d->attributes, DNNL_ARG_WEIGHTS, 1));
     }
@@ -201,7 +203,7 @@ static dnnl_status_t reorder_weights(const rap_cpu *cpu, const rap_step *step, v
     dnnl_primitive_desc_t description = NULL;
     dnnl_primitive_t reorder = NULL;
     arguments list = {0};
-    dnnl_status_t status = describe_weights(step, true, &from);
+    dnnl_status_t status = describe_weights(cpu, step, true, &from);
     if (status == dnnl_success)
         status = dnnl_reorder_primitive_desc_create(&description, from, cpu->engine, to,
                                                     cpu->engine, NULL);
@@ -240,7 +242,7 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
             return false;
         memcpy(conv->bias, filter->bias, size);
     }
-    if (rap_int8_applies(step) &&
+    if (rap_int8_applies(step, cpu->has_vnni) &&
         !(conv->scales =
               rap_host_alloc(&cpu->host.base, step->args.out[0].c * sizeof *conv->scales, error)))
         return false;

@@ -8,12 +8,12 @@
 
 enum { LEAST_INPUTS = 32, PIECE = 16384 };
 
-/* oneDNN has one scale for a whole batch, and small images come several to a batch. */
-bool rap_int8_applies(const rap_step *step)
+/* Without VNNI, oneDNN's strided backward pass multiplies the gaps too, and fp32 is faster. */
+bool rap_int8_applies(const rap_step *step, bool has_vnni)
 {
-    const rap_view *input = &step->args.in[RAP_IN_X];
-    return step->coarse && rap_step_is_conv(step->kind) && input->n == 1 &&
-           step->filter.groups == 1 && input->c >= LEAST_INPUTS;
+    return step->coarse &&
+           (has_vnni ? rap_step_is_conv(step->kind) : step->kind == RAP_STEP_CONV) &&
+           step->filter.groups == 1 && step->args.in[RAP_IN_X].c >= LEAST_INPUTS;
 }
 
 /* Adding 1.5 * 2^23 leaves the nearest whole number in the low bits. */

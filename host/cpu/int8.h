@@ -5,7 +5,7 @@
 #include "host/base/step.h"
 
 /* Whether the step asks for it, and is large enough to gain. */
-bool rap_int8_applies(const rap_step *step);
+bool rap_int8_applies(const rap_step *step, bool has_vnni);
 
 /* Rounds the step's weights, which rap_filter_pack() wrote in fp32, to as many bytes.
  * `scales` has one zero for each of its output channels. */

@@ -80,8 +80,9 @@ static bool choose_batch(rap_engine *engine, size_t image_bytes, size_t pixels, 
     const size_t memory = backend->memory - group_bytes;
     const size_t most = rap_min(rap_max(backend->batch_pixels / pixels, 1),
                                 rap_min(memory / image_bytes, INT32_MAX / elements));
-    size_t batch = 1;
-    for (size_t i = 0; i < RAP_COUNT(sizes) && batch == 1; i++)
+    size_t batch = 1; /* 8-bit integers have one scale for a micro-batch, which must be one image */
+    for (size_t i = 0;
+         engine->precision < RAP_PRECISION_INT8_SEARCH && i < RAP_COUNT(sizes) && batch == 1; i++)
         batch = sizes[i] <= most ? sizes[i] : 1;
     engine->batch = (int)batch;
     engine->lane_bytes = batch * image_bytes;

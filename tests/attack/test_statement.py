@@ -33,6 +33,20 @@ def test_a_long_trajectory_with_the_default_inner_search():
     assert agreement("mtdi+rap-ls", True, {"iterations": 24, "rap.start": 6}) > 0.98
 
 
+@pytest.mark.parametrize(
+    ("method", "more"),
+    [
+        ("mi+rap-fast", {}),
+        ("mtdai+rap-fast", {"rap.start": 0, "rap.lean": 11 / 255}),
+        ("vt+rap-fast", {"vt.samples": 2, "rap.steps": 1}),
+    ],
+)
+def test_rap_fast_leans_against_the_last_gradient(method, more):
+    settings = {"iterations": 6, "rap.start": 2, "rap.steps": 0} | more
+    assert agreement(method, True, settings) > 0.99
+    assert agreement(method, True, settings, stages=stages_of(method) - {"lean"}) < 0.98
+
+
 @pytest.mark.parametrize("stage", ["mi", "ti", "di", "si", "admix", "rap"])
 def test_the_comparison_fails_without_any_one_stage(stage):
     method = "mtdai+rap-ls"

@@ -76,7 +76,10 @@ class Statement:
         self.loss = get("loss", "logit" if self.targeted else "ce")
         self.eps = get("eps", 16 / 255)
         self.step = self.eps if "fgsm" in self.stages else get("step", 2 / 255)
-        self.radius, self.inner_steps = get("rap.eps", 16 / 255), get("rap.steps", 8)
+        self.radius, self.inner_steps = (
+            get("rap.eps", 16 / 255),
+            get("rap.steps", 0 if "lean" in self.stages else 8),
+        )
         self.mixes = get("admix.partners", 3) if "admix" in self.stages else 1
         self.scales = get("si.scales", 5) if "si" in self.stages else 1
         counts = [get(f"{s}.copies") for s in self.stages & {"ssa", "sia", "bsr", "decowa", "ops"}]
@@ -88,7 +91,7 @@ class Statement:
         weights = [float(w) for w in get("weights", ",".join("1" * len(self.models))).split(",")]
         self.shares = [w / sum(weights) for w in weights]
         self.members = range(len(self.models))
-        self.momentum = self.memory = torch.zeros_like(self.clean)
+        self.momentum = self.memory = self.last = torch.zeros_like(self.clean)
 
     def operate(self, model, member):
         def now():
@@ -172,10 +175,13 @@ class Statement:
         return "rap" in self.stages and k >= self.get("rap.start", 0)
 
     def inner_start(self, centre, k, i):
-        if not self.searches(k) or self.get("rap.init") == "zero":
-            return centre.clamp(0, 1) if self.searches(k) else centre
+        if not self.searches(k):
+            return centre
         noise = 2 * transforms.pixel_fractions(centre, self.key, Stream.JITTER, k, i) - 1
-        return (centre + self.radius * noise).clamp(0, 1)
+        offset = self.radius * noise * (self.get("rap.init") != "zero")
+        if "lean" in self.stages:
+            offset = offset - self.get("rap.lean", 6 / 255) * self.last.sign()
+        return (centre + offset.clamp(-self.radius, self.radius)).clamp(0, 1)
 
     def inner_step(self, point, centre):
         size = self.get("rap.step", self.radius / self.inner_steps)
@@ -306,6 +312,7 @@ class Statement:
         return image.clamp(self.clean - self.eps, self.clean + self.eps).clamp(0, 1)
 
     def update(self, iterate, gradient):
+        self.last = gradient
         if "ti" in self.stages:
             size = self.get("ti.size", 5)
             taps = torch.exp(-(torch.linspace(-3, 3, size, dtype=torch.float64) ** 2) / 2)

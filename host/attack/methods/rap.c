@@ -5,49 +5,34 @@
 enum { INIT_RANDOM, INIT_ZERO };
 
 typedef struct {
-    double eps, step;
+    double eps, step, lean;
     long steps, start;
     int init;
-    double lean;
-    int guide;
     rap_tensor *centre, *last;
 } search_config;
 
 static const char *const inits[] = {"random", "zero", NULL};
 
+/* clang-format off */
 #define SEARCH_OPTIONS(first_iteration, count)                                                     \
-    {"eps",                                                                                        \
-     RAP_PIXELS,                                                                                   \
-     offsetof(search_config, eps),                                                                 \
-     .preset = "16/255",                                                                           \
-     .max = 1,                                                                                     \
+    {"eps", RAP_PIXELS, offsetof(search_config, eps), .preset = "16/255", .max = 1,                \
      .help = "the radius of the inner search (the paper's eps_n)"},                                \
-        {"steps",           RAP_INT,     offsetof(search_config, steps),                           \
-         .preset = (count), .max = 1000, .help = "inner steps (T)"},                               \
-        {"step", RAP_PIXELS, offsetof(search_config, step), .max = 1,                              \
-         .help = "their size; by default rap.eps / rap.steps"},                                    \
-        {"start",                                                                                  \
-         RAP_INT,                                                                                  \
-         offsetof(search_config, start),                                                           \
-         .preset = (first_iteration),                                                              \
-         .max = 1e6,                                                                               \
-         .help = "the first iteration, from 0, with a search (K_LS)"},                             \
-        {"init",                                                                                   \
-         RAP_CHOICE,                                                                               \
-         offsetof(search_config, init),                                                            \
-         .preset = "random",                                                                       \
-         .choices = inits,                                                                         \
-         .help = "its starting offset: the authors' code's, or the paper's"}
+    {"steps", RAP_INT, offsetof(search_config, steps), .preset = (count), .max = 1000,             \
+     .help = "inner steps (T)"},                                                                   \
+    {"step", RAP_PIXELS, offsetof(search_config, step), .max = 1,                                  \
+     .help = "their size; by default rap.eps / rap.steps"},                                        \
+    {"start", RAP_INT, offsetof(search_config, start), .preset = (first_iteration), .max = 1e6,    \
+     .help = "the first iteration, from 0, with a search (K_LS)"},                                 \
+    {"init", RAP_CHOICE, offsetof(search_config, init), .preset = "random", .choices = inits,      \
+     .help = "its starting offset: the authors' code's, or the paper's"}
+/* clang-format on */
 
 static const rap_option early_options[] = {SEARCH_OPTIONS("0", "8"), {0}};
 static const rap_option late_options[] = {SEARCH_OPTIONS("100", "8"), {0}};
-static const char *const guides[] = {"gradient", "momentum", "search", NULL};
 static const rap_option fast_options[] = {
-    SEARCH_OPTIONS("100", "1"),
-    {"lean", RAP_PIXELS, offsetof(search_config, lean), .preset = "4/255", .max = 1,
+    SEARCH_OPTIONS("100", "0"),
+    {"lean", RAP_PIXELS, offsetof(search_config, lean), .preset = "6/255", .max = 1,
      .help = "a free first step, against the sign of the last iteration's gradient"},
-    {"guide", RAP_CHOICE, offsetof(search_config, guide), .preset = "gradient", .choices = guides,
-     .help = "or against that of mi's momentum"},
     {0},
 };
 
@@ -82,26 +67,23 @@ static void search_emit_inner(rap_site *site, void *config, rap_tensor *point, r
     const search_config *search = config;
     rap_site_step(site, point, gradient, -rap_levels(search->step), search->centre,
                   rap_levels(search->eps));
-    if (search->guide == 2) {
-        rap_blending terms = rap_site_by_mean(site, gradient, 1.0F);
-        terms.x = search->last;
-        terms.keep = 0.8F;
-        rap_blend_to(site->graph, search->last, terms);
-    }
 }
 
 #define SEARCH_HOOKS                                                                               \
-    .paper = "Qin et al., NeurIPS 2022",                                                           \
-    .variants = "The paper starts the search from no offset and uses the outer loss in it; the "   \
-                "authors' code does neither.",                                                     \
     .family = "rap", .defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"),               \
     .library_defaults = RAP_DEFAULTS("iterations", "400", "step", "2/255"),                        \
     .resolve = search_resolve, .emit[RAP_STAGE_OFFSET] = search_emit, .search = search_emit_inner
+
+#define PUBLISHED                                                                                  \
+    .paper = "Qin et al., NeurIPS 2022",                                                           \
+    .variants = "The paper starts the search from no offset and uses the outer loss in it; the "   \
+                "authors' code does neither."
 
 const rap_method rap_method_rap = {
     .name = "rap",
     .summary = "reverse adversarial perturbation: the gradient at the worst point nearby",
     .options = early_options,
+    PUBLISHED,
     SEARCH_HOOKS,
 };
 
@@ -109,28 +91,28 @@ const rap_method rap_method_rap_ls = {
     .name = "rap-ls",
     .summary = "rap with a late start",
     .options = late_options,
+    PUBLISHED,
     SEARCH_HOOKS,
 };
 
 static void fast_prepare(rap_site *site, void *config)
 {
-    search_config *search = config;
-    search->last = rap_site_state(site, site->clean, 0.0F);
-    if (search->guide == 1)
-        site->momentum = search->last;
+    ((search_config *)config)->last = rap_keep(rap_scratch_like(site->graph, site->clean));
 }
 
 static rap_tensor *fast_remember(rap_site *site, void *config, rap_tensor *gradient)
 {
-    const search_config *search = config;
-    if (!search->guide)
-        rap_blend_to(site->graph, search->last, (rap_blending){gradient, .keep = 1.0F});
+    rap_blend_to(site->graph, ((const search_config *)config)->last,
+                 (rap_blending){gradient, .keep = 1.0F});
     return gradient;
 }
 
 const rap_method rap_method_rap_fast = {
     .name = "rap-fast",
-    .summary = "rap-ls with a search that starts from the last iteration's gradient",
+    .summary = "rap-ls with the last iteration's gradient in place of the inner search",
+    .paper = "ours, after Qin et al., NeurIPS 2022",
+    .variants = "PGN also steps back from a noisy point, by a gradient of its own. MEF reuses the "
+                "last iteration's, for each of 20 samples.",
     .options = fast_options,
     .prepare = fast_prepare,
     .emit[RAP_STAGE_MERGE] = fast_remember,
