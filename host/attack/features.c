@@ -13,13 +13,16 @@ bool rap_features_resolve(void *self, rap_config *run, rap_error *error)
 
 bool rap_features_find(rap_site *site, const rap_features *features, rap_tensor **layers)
 {
-    for (size_t m = 0; m < site->member_count && rap_graph_ok(site->graph); m++) {
+    if (!rap_graph_ok(site->graph))
+        return false;
+    for (size_t m = 0; m < site->member_count; m++) {
         const rap_layer *layer = rap_site_layer(site, &site->networks[site->first_member + m],
                                                 features->layer, features->key);
-        if (layer)
-            (layers[m] = layer->output)->pinned = true;
+        if (!layer)
+            return false;
+        (layers[m] = layer->output)->pinned = true;
     }
-    return rap_graph_ok(site->graph);
+    return true;
 }
 
 void rap_features_probe(rap_site *site, rap_features *features, const char *key, rap_tensor *image,

@@ -69,7 +69,8 @@ const rap_option rap_options[] = {
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_SELFTEST | RAP_FOR_FLATNESS,
      .help = "auto is a GPU if there is one"},
     {"precision", RAP_CHOICE, MEMBER(precision), .preset = "auto", .choices = rap_precision_names,
-     .uses = ATTACKS, .help = "of the surrogate; auto is bf16 where the device has it"},
+     .uses = ATTACKS,
+     .help = "of the surrogate; auto is bf16 where the device has it, and 8 bits are faster"},
     {0},
 };
 

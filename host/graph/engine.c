@@ -168,6 +168,16 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
     return program->prepared != NULL;
 }
 
+/* A few tokens have values so large that one scale for the image rounds all others to nothing. */
+static void refuse_transformers(rap_graph *graph)
+{
+    RAP_EACH_NODE (node, graph->program)
+        if (node->of_network &&
+            (node->op->kind == RAP_STEP_LAYER_NORM || node->op->kind == RAP_STEP_MATMUL))
+            rap_graph_fail(graph, "8-bit integers lose the gradient of a network with attention or "
+                                  "layer norms; use --precision auto");
+}
+
 bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, rap_error *error)
 {
     rap_graph *graph = &engine->graph;
@@ -175,6 +185,8 @@ bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, r
     for (graph->program = graph->programs; graph->program && rap_graph_ok(graph);
          graph->program = graph->program->next) {
         rap_optimise(graph);
+        if (engine->precision >= RAP_PRECISION_INT8_SEARCH)
+            refuse_transformers(graph);
         if (engine->backend->tiles)
             rap_extend_convs(graph);
         densify_operands(graph);

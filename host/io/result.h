@@ -1,4 +1,4 @@
-/* The HDF5 result file, which docs/results.md describes. */
+/* The HDF5 result file, which docs/result-file.md describes. */
 #pragma once
 
 #include <jansson.h>

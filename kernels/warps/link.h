@@ -4,8 +4,8 @@
 #include "kernels/warps/taps.h"
 
 enum {
-    RAP_LINK_NONE,
-    RAP_LINK_FLIP,                      /* the rows, or the columns */
+    RAP_LINK_NONE = 0,
+    RAP_LINK_FLIP = 1,                  /* the rows, or the columns */
     RAP_LINK_SHIFT = RAP_LINK_FLIP + 2, /* likewise */
     RAP_LINK_TURN = RAP_LINK_SHIFT + 2, /* by 5, -5, 15, -15, 45, -45, 90, -90 or 180 degrees */
     RAP_LINK_DIM = RAP_LINK_TURN + 9,   /* by 2 to 8 times */

@@ -84,13 +84,20 @@ def test_every_command_has_help_and_every_listed_method_runs(scene):
     assert "timm/resnet50.tv_in1k" in rap("models")
     methods = re.findall(r"(?m)^([\w-]+): ", rap("methods"))
     assert len(methods) >= 12
-    for method in methods:
-        assert (
-            summary("bench", "--surrogate", "random:toy_relu", "--size", 8, "--method", method)[
-                "gradients"
-            ]
-            > 0
-        )
+    bench = (
+        "bench",
+        "--surrogate",
+        "random:toy_relu",
+        "--size",
+        70,
+        "--limit",
+        1,
+        "--iterations",
+        1,
+    )
+    for method in set(methods) - {"ttp"}:
+        assert summary(*bench, "--method", method)["gradients"] > 0
+    assert "needs --target" in refusal(*bench[:-2], "--method", "ttp")
 
 
 def test_bench_keeps_the_protocols_share_of_inner_gradients():

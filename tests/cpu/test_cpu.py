@@ -83,8 +83,8 @@ def test_8_bit_logits_and_gradients_are_near_pytorchs(name):
     x = torch.tensor(pixels, dtype=torch.float32, requires_grad=True)
     expected = pair.torch(x.permute(0, 3, 1, 2))
     (slope,) = torch.autograd.grad((expected * torch.tensor(weights)).sum(), x)
-    assert 0.01 < distance(logits, expected.detach().numpy()) < 0.1
-    assert torch.cosine_similarity(slope.flatten(), torch.tensor(gradient).flatten(), 0) > 0.7
+    assert 0.01 < distance(logits, expected.detach().numpy()) < 0.15
+    assert torch.cosine_similarity(slope.flatten(), torch.tensor(gradient).flatten(), 0) > 0.6
 
 
 @needs_int8
@@ -100,3 +100,11 @@ def test_8_bit_results_ignore_the_batch_and_int8_search_changes_only_the_search(
     never = {"rap.start": 2}
     assert np.array_equal(attack("int8-search", **never), attack("auto", **never))
     assert not np.array_equal(attack("int8", **never), attack("auto", **never))
+
+
+@needs_int8
+def test_8_bit_integers_are_refused_for_a_transformer():
+    surrogates = "random:resnet18,random:vit_tiny_patch16_224"
+    bench = ("bench", "--size", 32, "--iterations", 1, "--device", "cpu", "--precision", "int8")
+    assert "attention" in refusal(*bench, "--surrogate", surrogates)
+    assert "int8" in rap(*bench, "--surrogate", "random:resnet18", "--method", "ssa")

@@ -8,7 +8,7 @@ typedef struct {
     double probability, canvas;
 } di_config;
 
-enum { PRESET_RAP, SHRINKING_RANGE = 29 };
+enum { PRESET_RAP = 0, SHRINKING_RANGE = 29 };
 
 static const char *const names[] = {
     "rap", "vt", "transferattack", "rdi", "linbp", "blackboxbench", "everywhere", NULL};
