@@ -38,6 +38,13 @@ class Peer:
         return result
 
 
+def fastest_floats() -> str:
+    """What PyTorch gets: it has no input gradients in 8 bits, and emulates a bf16 that is missing."""
+    options = "bench --json --surrogate random:toy_relu --size 8 --method fgsm --device cpu"
+    output = subprocess.check_output([BUILD / "rap", *options.split()], stderr=subprocess.DEVNULL)
+    return str(json.loads(output)["precision"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--surrogate", default="resnet50")
@@ -70,6 +77,7 @@ def main() -> None:
     bench = [str(BUILD / "rap"), "bench", "--json", "--targeted", *shared]
     bench += ["--set", f"di.probability={a.diversity}", *(["--limit", "1"] if a.single else [])]
     shared += ["--diversity", a.diversity, "--batches", "1" if a.single else a.batches]
+    floats = "fp32" if a.scoring or precisions == ["fp32"] else "bf16" if a.device == "cuda" else fastest_floats()
     peers: dict[str, Peer] = {}
     for _ in range(a.rounds):
         for precision in precisions:
@@ -77,8 +85,7 @@ def main() -> None:
             results[precision].append(ours)
         for variant in variants:
             if variant not in peers:
-                own = "fp32" if ours["precision"] == "fp32" else "bf16"
-                peers[variant] = Peer(variant, [*shared, "--precision", own])
+                peers[variant] = Peer(variant, [*shared, "--precision", floats])
             results[variant].append(peers[variant].attack())
     for peer in peers.values():
         peer.process.communicate()

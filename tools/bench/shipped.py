@@ -49,8 +49,8 @@ def seconds(run: Callable[..., object], *arguments: object) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=128)
-    parser.add_argument("--images", type=int, default=4)
+    parser.add_argument("--size", type=int, default=224, help="its SSA takes no other")
+    parser.add_argument("--images", type=int, default=2)
     parser.add_argument("--iterations", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     a = parser.parse_args()

@@ -47,7 +47,7 @@ def timing(options: list[str], gradients: int) -> list[str]:
     """Seconds per image and the share outside the network, from a short run of its own."""
     for name in ("--victims", "--limit"):
         options = merged(options, [name, ""])[:-2]
-    if gradients > 100:
+    if gradients > 1000:
         options = merged(options, ["--iterations", "1"])
     command = [str(BUILD / "rap"), "bench", "--json", *options]
     result = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
