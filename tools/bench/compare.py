@@ -77,7 +77,13 @@ def main() -> None:
     bench = [str(BUILD / "rap"), "bench", "--json", "--targeted", *shared]
     bench += ["--set", f"di.probability={a.diversity}", *(["--limit", "1"] if a.single else [])]
     shared += ["--diversity", a.diversity, "--batches", "1" if a.single else a.batches]
-    floats = "fp32" if a.scoring or precisions == ["fp32"] else "bf16" if a.device == "cuda" else fastest_floats()
+    floats = (
+        "fp32"
+        if a.scoring or precisions == ["fp32"]
+        else "bf16"
+        if a.device == "cuda"
+        else fastest_floats()
+    )
     peers: dict[str, Peer] = {}
     for _ in range(a.rounds):
         for precision in precisions:
