@@ -30,7 +30,7 @@ RAP_KERNEL void rap_cut_and_shuffle(rap_dice *dice, int length, int count, rap_p
     pieces[longest].length += left;
     for (int k = 0; k < count; k++)
         pieces[k].start = k ? pieces[k - 1].start + pieces[k - 1].length : 0;
-    for (int k = rap_lesser(count, RAP_MOST_STRIPS) - 1; k > 0; k--) {
+    for (int k = count; k-- > 1;) {
         const int other = rap_below(rap_roll(dice), k + 1);
         const rap_piece piece = pieces[k];
         pieces[k] = pieces[other];
