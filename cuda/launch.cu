@@ -56,6 +56,19 @@ static __global__ void cursor_kernel(const __grid_constant__ rap_launch_args lau
     *(rap_cursor *)launch.args.out[0].data = launch.cursor;
 }
 
+/* Each thread takes one word in every `n`, so accesses coalesce. */
+static __global__ void compare_kernel(const __grid_constant__ rap_launch_args launch)
+{
+    const size_t first = (size_t)blockIdx.x * RAP_BLOCK_THREADS + threadIdx.x;
+    const uint64_t *a = (const uint64_t *)launch.args.in[0].data,
+                   *b = (const uint64_t *)launch.args.in[1].data;
+    bool same = true;
+    for (size_t k = 0; first < launch.n && k < RAP_COMPARED_BYTES / sizeof *a; k++)
+        same = same && a[first + k * launch.n] == b[first + k * launch.n];
+    if (!same)
+        *(int *)launch.args.out[0].data = 1;
+}
+
 static cudaError_t start(void (*kernel)(rap_launch_args), size_t blocks, unsigned threads,
                          rap_launch_args *launch, cudaStream_t stream)
 {
@@ -99,6 +112,18 @@ cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream
     default:
         return cudaErrorInvalidValue;
     }
+}
+
+cudaError_t rap_cuda_compare(void *a, void *b, size_t size, int *differs, cudaStream_t stream)
+{
+    rap_launch_args launch = {};
+    launch.n = (unsigned)(size / RAP_COMPARED_BYTES);
+    launch.args.in[0] = launch.args.in[1] =
+        rap_view{a, 1, 1, (int)launch.n, RAP_COMPARED_BYTES, RAP_COMPARED_BYTES, RAP_U8, 0};
+    launch.args.in[1].data = b;
+    launch.args.out[0] = rap_view{differs, 1, 1, 1, 1, 1, RAP_I32, 0};
+    return start(compare_kernel, (launch.n + RAP_BLOCK_THREADS - 1) / RAP_BLOCK_THREADS,
+                 RAP_BLOCK_THREADS, &launch, stream);
 }
 
 cudaError_t rap_cuda_set_cursor(rap_cursor *device, rap_cursor value, cudaStream_t stream)

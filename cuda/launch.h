@@ -23,6 +23,11 @@ typedef struct {
 
 cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream_t stream);
 
+enum { RAP_COMPARED_BYTES = 256 };
+
+/* Sets `differs` unless the memories are equal. Their size is a multiple of RAP_COMPARED_BYTES. */
+cudaError_t rap_cuda_compare(void *a, void *b, size_t size, int *differs, cudaStream_t stream);
+
 /* Writes the cursor from a kernel's argument. A copy from the host's memory might wait for the GPU.
  */
 cudaError_t rap_cuda_set_cursor(rap_cursor *device, rap_cursor value, cudaStream_t stream);

@@ -20,9 +20,9 @@ static bool prepare_layer(rap_cuda *cuda, const rap_step *step, bool from_regist
            rap_cuda_bind_filters(cuda, step, &l->conv, error);
 }
 
-static rap_tile_ending ending_of(const layer *l)
+static rap_tile_ending ending_of(const rap_cuda *cuda, const layer *l)
 {
-    return rap_tiled_ending(&l->conv.shape, &l->tiling, l->conv.operands);
+    return rap_tiled_ending(cuda, &l->conv.shape, &l->tiling, l->conv.operands);
 }
 
 static bool make_args(rap_cuda *cuda, const layer *l, rap_tile_args *args, rap_error *error)
@@ -39,12 +39,12 @@ static bool launched(cudaError_t status, rap_error *error)
 static bool enqueue_chain(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     const layer *first = subject, *wide = first + 1;
-    rap_chain_args args = {.wide = ending_of(wide),
-                           .last = ending_of(wide + 1),
+    rap_chain_args args = {.wide = ending_of(cuda, wide),
+                           .last = ending_of(cuda, wide + 1),
                            .wide_columns = wide->tiling.padded_columns};
     return make_args(cuda, first, &args.first, error) &&
-           rap_tiled_addend(&wide->conv.shape, wide->conv.operands[RAP_CONV_ADD], RAP_LINKED_ROWS,
-                            &args.first, error) &&
+           rap_tiled_addend(cuda, &wide->conv.shape, wide->conv.operands[RAP_CONV_ADD],
+                            RAP_LINKED_ROWS, &args.first, error) &&
            launched(rap_launch_chain(&args, cuda->multiprocessors, cuda->lane->stream), error);
 }
 
@@ -56,17 +56,22 @@ static bool prepare_chain(rap_cuda *cuda, const rap_step *steps, rap_cuda_task *
     bool ok = layers != NULL;
     for (int i = 0; ok && i < LENGTH; i++)
         ok = prepare_layer(cuda, &steps[i], i > 0, &layers[i], error);
-    *task = (rap_cuda_task){enqueue_chain, layers};
+    task->enqueue = enqueue_chain;
+    task->subject = layers;
     return ok;
 }
 
 static bool enqueue_dense(rap_cuda *cuda, const void *subject, rap_error *error)
 {
-    const rap_args *norm = ((const layer *)subject)->norm;
-    rap_dense_args args = {.input = {.mask = norm->out[1].data, .c = norm->out[0].c, .relu = true},
-                           .scale = norm->in[RAP_IN_SCALE].data,
-                           .shift = norm->in[RAP_IN_SHIFT].data};
-    return make_args(cuda, subject, &args.conv, error) &&
+    const layer *l = subject;
+    const rap_args *norm = l->norm;
+    rap_dense_args args = {
+        .input = {.mask = rap_tiled_mask(cuda, &l->conv.shape, norm->out[1].data),
+                  .c = norm->out[0].c,
+                  .relu = true},
+        .scale = norm->in[RAP_IN_SCALE].data,
+        .shift = norm->in[RAP_IN_SHIFT].data};
+    return make_args(cuda, l, &args.conv, error) &&
            launched(rap_launch_dense(&args, cuda->multiprocessors, cuda->lane->stream), error);
 }
 
@@ -79,14 +84,17 @@ static bool prepare_dense(rap_cuda *cuda, const rap_step *steps, rap_cuda_task *
     l->norm = &steps[0].args;
     l->conv.operands[RAP_CONV_X] = l->norm->in[RAP_IN_X].data;
     l->conv.shape.input_pitch = l->norm->in[RAP_IN_X].pitch;
-    *task = (rap_cuda_task){enqueue_dense, l};
+    task->enqueue = enqueue_dense;
+    task->subject = l;
     return true;
 }
 
 static bool enqueue_stem(rap_cuda *cuda, const void *subject, rap_error *error)
 {
     rap_stem_args args = *(const rap_stem_args *)subject;
-    args.cells.n = args.pooled.n = rap_cuda_images(cuda, args.cells.n);
+    args.cells = rap_cuda_slice(cuda, args.cells);
+    args.pooled = rap_cuda_slice(cuda, args.pooled);
+    args.positions = rap_cuda_slice(cuda, args.positions);
     return launched(rap_launch_stem(&args, cuda->multiprocessors, cuda->lane->stream), error);
 }
 
@@ -105,7 +113,8 @@ static bool prepare_stem(rap_cuda *cuda, const rap_step *steps, rap_cuda_task *t
                             .positions = forward ? pool->out[1] : pool->in[1],
                             .weights = conv.operands[RAP_CONV_WEIGHTS],
                             .bias = conv.operands[RAP_CONV_EXACT_BIAS]};
-    *task = (rap_cuda_task){enqueue_stem, args};
+    task->enqueue = enqueue_stem;
+    task->subject = args;
     return true;
 }
 

@@ -6,17 +6,19 @@
 #include "cuda/filters.h"
 #include "cuda/launch.h"
 #include "cuda/linked.h"
+#include "cuda/rehearsal.h"
 #include "host/base/host_device.h"
 
-/* One for each lane, side by side. */
 struct rap_cuda_program {
-    bool has_run;
-    cudaGraphExec_t graph;
-    int images; /* that the graph was captured for; 0 if its steps have changed since */
+    rap_cuda_agenda agendas[RAP_CUDA_LANES];
+    struct {
+        rap_step *steps;
+        const rap_schedule *ran_under; /* the latest that it ran under without a graph */
+        cudaGraphExec_t graph;
+        int images; /* that the graph was captured for; 0 if its steps have changed since */
+    } lanes[RAP_CUDA_LANES];
+    int chosen_lanes, chosen_last; /* that the schedule was chosen for */
     struct rap_cuda_program *next;
-    size_t count;
-    rap_cuda_task *tasks;
-    rap_step *steps;
 };
 
 static bool enqueue_kernel(rap_cuda *cuda, const void *subject, rap_error *error)
@@ -33,7 +35,13 @@ static bool enqueue_kernel(rap_cuda *cuda, const void *subject, rap_error *error
 static bool prepare_task(rap_cuda *cuda, const rap_step *step, rap_cuda_task *task,
                          rap_error *error)
 {
-    *task = (rap_cuda_task){enqueue_kernel, step};
+    *task = (rap_cuda_task){.enqueue = enqueue_kernel,
+                            .subject = step,
+                            .steps = step,
+                            .step_count = 1,
+                            .takes_slices = step->linked};
+    while (step[task->step_count - 1].linked)
+        task->step_count++;
     if (step->linked)
         return rap_cuda_prepare_linked(cuda, step, task, error);
     if (!rap_step_needs_library(step->kind))
@@ -42,62 +50,80 @@ static bool prepare_task(rap_cuda *cuda, const rap_step *step, rap_cuda_task *ta
     if (!conv)
         return false;
     *conv = rap_cuda_conv_of(step);
-    *task = (rap_cuda_task){rap_cuda_conv_enqueue, conv};
-    return (step->kind == RAP_STEP_MATMUL || rap_cuda_bind_filters(cuda, step, conv, error)) &&
-           rap_cuda_choose(cuda, conv, error);
+    if ((step->kind != RAP_STEP_MATMUL && !rap_cuda_bind_filters(cuda, step, conv, error)) ||
+        !rap_cuda_choose(cuda, conv, error))
+        return false;
+    task->enqueue = rap_cuda_conv_enqueue;
+    task->subject = conv;
+    task->takes_slices = conv->route->library == &rap_tiled_library;
+    return true;
 }
 
 static bool prepare_lane(rap_cuda *cuda, const rap_step *steps, size_t count, int lane,
                          struct rap_cuda_program *program, rap_error *error)
 {
-    rap_step *own = program->steps = rap_pool_alloc(&cuda->pool, count, sizeof *own, error);
-    program->tasks = rap_pool_alloc(&cuda->pool, count, sizeof *program->tasks, error);
-    program->next = cuda->programs;
-    cuda->programs = program;
-    bool ok = own && program->tasks;
+    rap_cuda_agenda *agenda = &program->agendas[lane];
+    rap_step *own = rap_pool_alloc(&cuda->pool, count, sizeof *own, error);
+    program->lanes[lane].steps = own;
+    agenda->tasks = rap_pool_alloc(&cuda->pool, count, sizeof *agenda->tasks, error);
+    bool ok = own && agenda->tasks;
     for (size_t i = 0; ok && i < count; i++) {
         own[i] = steps[i];
         own[i].args = rap_lane_args(&steps[i].args, lane, NULL);
     }
-    for (size_t i = 0; ok && i < count; i++)
-        if (i == 0 || !own[i - 1].linked)
-            ok = prepare_task(cuda, &own[i], &program->tasks[program->count++], error);
-    return ok;
+    for (size_t i = 0; ok && i < count; i += agenda->tasks[agenda->count++].step_count)
+        ok = prepare_task(cuda, &own[i], &agenda->tasks[agenda->count], error);
+    return ok && rap_agenda_order(agenda, error);
 }
 
 void *rap_cuda_prepare(rap_backend *backend, const rap_step *steps, size_t count, int lanes,
                        rap_error *error)
 {
     rap_cuda *cuda = (rap_cuda *)backend;
-    struct rap_cuda_program *programs = rap_pool_alloc(&cuda->pool, lanes, sizeof *programs, error);
-    bool ok = programs && rap_cuda_ok(cudaSetDevice(cuda->index), "select the GPU", error);
-    for (int lane = 0; ok && lane < lanes; lane++)
-        ok = prepare_lane(cuda, steps, count, lane, &programs[lane], error);
-    return ok ? programs : NULL;
+    struct rap_cuda_program *program = rap_pool_alloc(&cuda->pool, 1, sizeof *program, error);
+    if (!program || !rap_cuda_select(cuda, error))
+        return NULL;
+    program->next = cuda->programs;
+    cuda->programs = program;
+    for (int lane = 0; lane < lanes && lane < RAP_CUDA_LANES; lane++)
+        if (!prepare_lane(cuda, steps, count, lane, program, error))
+            return NULL;
+    return program;
 }
 
-static bool enqueue_steps(rap_cuda *cuda, const void *subject, rap_error *error)
+static bool enqueue(rap_cuda *cuda, struct rap_cuda_program *program, int i, rap_error *error)
 {
-    const struct rap_cuda_program *program = subject;
-    bool ok = true;
-    for (size_t i = 0; ok && i < program->count; i++)
-        ok = program->tasks[i].enqueue(cuda, program->tasks[i].subject, error);
-    return ok;
-}
-
-static bool enqueue(rap_cuda *cuda, struct rap_cuda_program *program, rap_error *error)
-{
-    if (!program->has_run)
-        return program->has_run = enqueue_steps(cuda, program, error);
-    if (program->graph && program->images != cuda->lane->images) {
-        cudaGraphExecDestroy(program->graph);
-        program->graph = NULL;
+    const rap_cuda_agenda *agenda = &program->agendas[i];
+    cudaGraphExec_t *graph = &program->lanes[i].graph;
+    const bool has_run = program->lanes[i].ran_under == agenda->schedule;
+    if (*graph && (!has_run || program->lanes[i].images != cuda->lane->images)) {
+        cudaGraphExecDestroy(*graph);
+        *graph = NULL;
     }
-    program->images = cuda->lane->images;
-    return (program->graph ||
-            rap_cuda_capture(cuda, enqueue_steps, program, &program->graph, error)) &&
-           rap_cuda_ok(cudaGraphLaunch(program->graph, cuda->lane->stream), "launch a graph",
-                       error);
+    program->lanes[i].images = cuda->lane->images;
+    if (!has_run) {
+        const bool ok = rap_agenda_enqueue(cuda, agenda, error);
+        program->lanes[i].ran_under = ok ? agenda->schedule : NULL;
+        return ok;
+    }
+    return (*graph || rap_cuda_capture(cuda, rap_agenda_enqueue, agenda, graph, error)) &&
+           rap_cuda_ok(cudaGraphLaunch(*graph, cuda->lane->stream), "launch a graph", error);
+}
+
+static bool choose_schedule(rap_cuda *cuda, struct rap_cuda_program *program, int lanes, int last,
+                            rap_cursor cursor, rap_error *error)
+{
+    if (program->chosen_lanes == lanes && program->chosen_last == last)
+        return true;
+    program->chosen_lanes = 0;
+    for (int i = 0; i < lanes; i++)
+        if (!rap_cuda_move_cursor(&cuda->lanes[i], cursor, error))
+            return false;
+    if (!rap_cuda_choose_schedule(cuda, program->agendas, lanes, error))
+        return false;
+    program->chosen_lanes = lanes;
+    program->chosen_last = last;
+    return true;
 }
 
 /* The host stays a few runs ahead: the GPU never waits for it, yet progress and Ctrl-C are prompt.
@@ -106,35 +132,36 @@ bool rap_cuda_run(rap_backend *backend, void *prepared, int lanes, int last, rap
                   rap_error *error)
 {
     rap_cuda *cuda = (rap_cuda *)backend;
-    bool ok = rap_cuda_ok(cudaSetDevice(cuda->index), "select the GPU", error);
-    for (int i = 0; ok && i < lanes && i < RAP_CUDA_LANES; i++) {
+    lanes = (int)rap_min(lanes, RAP_CUDA_LANES);
+    cuda->lanes[lanes - 1].images = last;
+    bool ok =
+        rap_cuda_select(cuda, error) && choose_schedule(cuda, prepared, lanes, last, cursor, error);
+    for (int i = 0; ok && i < lanes; i++) {
         rap_cuda_lane *lane = cuda->lane = &cuda->lanes[i];
-        lane->images = i + 1 == lanes ? last : INT_MAX;
         cudaEvent_t oldest = lane->finished[lane->runs++ % RAP_RUNS_AHEAD];
         ok = rap_cuda_ok(cudaEventSynchronize(oldest), "finish a run", error) &&
-             rap_cuda_ok(rap_cuda_set_cursor(lane->cursor, cursor, lane->stream), "launch a kernel",
-                         error) &&
-             enqueue(cuda, (struct rap_cuda_program *)prepared + i, error) &&
+             rap_cuda_move_cursor(lane, cursor, error) && enqueue(cuda, prepared, i, error) &&
              rap_cuda_ok(cudaEventRecord(oldest, lane->stream), "record an event", error);
-        lane->images = INT_MAX;
     }
+    cuda->lanes[lanes - 1].images = INT_MAX;
     cuda->lane = cuda->lanes;
     return ok;
 }
 
 void rap_cuda_amend(void *prepared, int lanes, size_t step, const rap_params *params)
 {
-    struct rap_cuda_program *programs = prepared;
-    for (int lane = 0; lane < lanes; lane++) {
-        programs[lane].steps[step].args.params = *params;
-        programs[lane].images = 0;
+    struct rap_cuda_program *program = prepared;
+    for (int lane = 0; lane < lanes && lane < RAP_CUDA_LANES; lane++) {
+        program->lanes[lane].steps[step].args.params = *params;
+        program->lanes[lane].images = 0;
     }
 }
 
 void rap_cuda_destroy_programs(rap_cuda *cuda)
 {
     for (; cuda->programs; cuda->programs = cuda->programs->next)
-        if (cuda->programs->graph)
-            cudaGraphExecDestroy(cuda->programs->graph);
+        for (int lane = 0; lane < RAP_CUDA_LANES; lane++)
+            if (cuda->programs->lanes[lane].graph)
+                cudaGraphExecDestroy(cuda->programs->lanes[lane].graph);
     rap_cuda_unload_choices(cuda);
 }

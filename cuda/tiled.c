@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "cuda/hopper.h"
+#include "kernels/mask.h"
 
 #define FORM(rows, columns, shared) {(shared) ? 2 * (rows) : (rows), columns},
 static const struct {
@@ -72,23 +73,32 @@ static bool map_walk(const rap_view *v, int depth, int rows, rap_offset first, r
            rap_fail(error, RAP_SYSTEM, "CUDA cannot map a tensor (error %d)", (int)status);
 }
 
-rap_tile_ending rap_tiled_ending(const rap_conv_shape *s, const rap_tiling *t,
+uint8_t *rap_tiled_mask(const rap_cuda *cuda, const rap_conv_shape *s, void *mask)
+{
+    const size_t pixel = (size_t)cuda->lane->first * s->out.h * s->out.w;
+    return mask ? (uint8_t *)mask + pixel * (RAP_MASK_PLANE / 8) : NULL;
+}
+
+rap_tile_ending rap_tiled_ending(const rap_cuda *cuda, const rap_conv_shape *s, const rap_tiling *t,
                                  void *const operands[RAP_CONV_OPERANDS])
 {
     const float *bias = operands[RAP_CONV_TILED];
+    void *gate = s->parts & RAP_PART_UNMASK ? operands[RAP_CONV_GATE] : NULL;
+    void *mask = s->parts & RAP_PART_MASK ? operands[RAP_CONV_MASK] : NULL;
+    const rap_view output = rap_cuda_slice(cuda, rap_conv_output_view(s, operands[RAP_CONV_Y]));
     return (rap_tile_ending){.bias = bias,
                              .weights = (const uint16_t *)(bias + t->padded_columns),
-                             .gate = s->parts & RAP_PART_UNMASK ? operands[RAP_CONV_GATE] : NULL,
-                             .mask = s->parts & RAP_PART_MASK ? operands[RAP_CONV_MASK] : NULL,
-                             .output = operands[RAP_CONV_Y],
+                             .gate = rap_tiled_mask(cuda, s, gate),
+                             .mask = rap_tiled_mask(cuda, s, mask),
+                             .output = output.data,
                              .c = s->out.c,
                              .relu = s->parts & RAP_PART_RELU};
 }
 
-bool rap_tiled_addend(const rap_conv_shape *s, void *addend, int rows, rap_tile_args *args,
-                      rap_error *error)
+bool rap_tiled_addend(const rap_cuda *cuda, const rap_conv_shape *s, void *addend, int rows,
+                      rap_tile_args *args, rap_error *error)
 {
-    const rap_view view = rap_conv_addend_view(s, addend);
+    const rap_view view = rap_cuda_slice(cuda, rap_conv_addend_view(s, addend));
     return map_walk(&view, view.c, rows, (rap_offset){0}, args->tiling.output_pace,
                     args->tiling.stops, &args->addend, error);
 }
@@ -100,22 +110,18 @@ bool rap_tiled_args(rap_cuda *cuda, const rap_conv_shape *s, const rap_tiling *t
     cuda->lane->ended_low = !cuda->lane->ended_low;
     *args = (rap_tile_args){.backwards = cuda->lane->ended_low,
                             .tiling = *t,
-                            .ending = rap_tiled_ending(s, t, operands),
+                            .ending = rap_tiled_ending(cuda, s, t, operands),
                             .add = s->parts & RAP_PART_ADD,
                             .join = s->parts & RAP_PART_JOIN};
-    args->tiling.n = rap_cuda_images(cuda, t->n);
-    const rap_view input = {operands[RAP_CONV_X],
-                            s->n,
-                            s->in.h,
-                            s->in.w,
-                            s->in.c,
-                            s->input_pitch ? s->input_pitch : s->in.c,
-                            s->type,
-                            0};
+    const int pitch = s->input_pitch ? s->input_pitch : s->in.c;
+    const rap_view input = rap_cuda_slice(
+        cuda, (rap_view){operands[RAP_CONV_X], s->n, s->in.h, s->in.w, s->in.c, pitch, s->type, 0});
+    args->tiling.n = input.n;
+    args->tiling.mask_pixels = rap_cuda_images(cuda, s->n) * s->out.h * s->out.w;
     return map_walk(&input, rap_tiling_depth(s), rows, t->first, t->pace, t->stops, &args->input,
                     error) &&
            (!(s->parts & RAP_PARTS_WITH_ADDEND) ||
-            rap_tiled_addend(s, operands[RAP_CONV_ADD], rows, args, error));
+            rap_tiled_addend(cuda, s, operands[RAP_CONV_ADD], rows, args, error));
 }
 
 static bool launch(rap_cuda *cuda, void *plan, void *const operands[RAP_CONV_OPERANDS],

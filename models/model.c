@@ -124,9 +124,9 @@ rap_network rap_model_build(rap_graph *graph, rap_model *model, rap_tensor *imag
                           model->std);
     rap_network network = {model, .first = graph->program->last};
     rap_builder builder = {graph, model, model->epsilon, &network};
-    graph->in_network = true;
+    graph->member = ++graph->program->members;
     network.logits = architecture->build(&builder, architecture->variant, image);
-    graph->in_network = false;
+    graph->member = 0;
     if (model->outputs != model->classes) {
         rap_tensor *row = rap_reshape(graph, network.logits, 1, model->outputs, 1);
         network.logits = rap_reshape(graph, rap_shift_pixels(graph, row, -1, model->classes), 1, 1,

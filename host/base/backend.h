@@ -7,6 +7,9 @@
 #include "host/base/error.h"
 #include "host/base/step.h"
 
+/* With `reorders` and `tiles`, no two tensors of so many launches in a row share memory. */
+enum { RAP_SLICED_LAUNCHES = 4 };
+
 typedef struct rap_backend rap_backend;
 
 typedef struct {
@@ -40,10 +43,12 @@ struct rap_backend {
     int lanes;            /* at most */
     int channel_multiple; /* that convolutions are fast with */
     bool has_bf16, has_int8, has_fp8;
-    bool compact; /* wants host/graph/compact.h; a convolution may then add to its own output */
-    bool tiles;   /* wants host/graph/extend.h */
-    bool attends; /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
-    /* If set, a device that can time its steps adds up their seconds here, by `of_network`. */
+    bool compact;  /* wants host/graph/compact.h; a convolution may then add to its own output */
+    bool tiles;    /* wants host/graph/extend.h */
+    bool reorders; /* wants memory in which members may overlap, and tiled launches take slices */
+    bool attends;  /* has the RAP_STEP_ATTEND steps, for bf16 heads of RAP_HEAD_SIZE */
+    /* If set, a device that can time its steps adds up their seconds here, outside and inside
+     * models. */
     double *seconds;
     bool needs_proof; /* its results are checked against another device before they count */
 };
@@ -68,5 +73,6 @@ static inline rap_backend rap_gpu_backend(const rap_backend_ops *ops, int multip
                          .channel_multiple = 8,
                          .has_bf16 = true,
                          .tiles = major == 9,
+                         .reorders = true,
                          .attends = true};
 }

@@ -256,7 +256,7 @@ typedef struct {
     rap_filter projection; /* if it has weights, a 1x1 filter that the addend goes through */
     bool coarse;           /* a convolution may round its operands to 8 bits */
     bool non_negative;     /* its input comes from a ReLU */
-    bool of_network;       /* it is part of a model's own pass */
+    int member;            /* the model whose own pass it is part of, from 1; or 0 */
     bool linked; /* it and the next step are one launch, which need not write what is between */
 } rap_step;
 

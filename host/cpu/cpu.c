@@ -115,7 +115,7 @@ static size_t count_before_ties(const rap_step *steps, size_t count)
 static bool prepare_step(rap_cpu *cpu, const rap_step *step, bool direct, int lanes,
                          cpu_step *prepared, rap_error *error)
 {
-    *prepared = (cpu_step){.kind = step->kind, .of_network = step->of_network, .args = step->args};
+    *prepared = (cpu_step){.kind = step->kind, .of_network = step->member, .args = step->args};
     if (!direct && rap_winograd_applies(step))
         return (prepared->winograd = rap_winograd_prepare(cpu, step, lanes, error));
     return !rap_step_needs_library(step->kind) ||

@@ -154,7 +154,7 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
                            .coarse = engine->precision == RAP_PRECISION_INT8 ||
                                      (program->searches && engine->precision > RAP_PRECISION_BF16),
                            .non_negative = is_rectified(node->in[RAP_IN_X]),
-                           .of_network = node->of_network,
+                           .member = node->member,
                            .linked = node->linked};
         for (int i = 0; i < RAP_INPUTS; i++)
             ok = ok && bind(engine, node->in[i], &step->args.in[i], error);
@@ -172,7 +172,7 @@ static bool prepare(rap_engine *engine, rap_program *program, rap_error *error)
 static void refuse_transformers(rap_graph *graph)
 {
     RAP_EACH_NODE (node, graph->program)
-        if (node->of_network &&
+        if (node->member &&
             (node->op->kind == RAP_STEP_LAYER_NORM || node->op->kind == RAP_STEP_MATMUL))
             rap_graph_fail(graph, "8-bit integers lose the gradient of a network with attention or "
                                   "layer norms; use --precision auto");
@@ -181,7 +181,7 @@ static void refuse_transformers(rap_graph *graph)
 bool rap_engine_compile(rap_engine *engine, size_t pixels, size_t most_images, rap_error *error)
 {
     rap_graph *graph = &engine->graph;
-    graph->in_network = true; /* the masks and copies that the passes add are the networks' */
+    graph->member = RAP_AS_NEIGHBOURS;
     for (graph->program = graph->programs; graph->program && rap_graph_ok(graph);
          graph->program = graph->program->next) {
         rap_optimise(graph);

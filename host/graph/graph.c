@@ -74,17 +74,20 @@ rap_node *rap_insert(rap_graph *graph, rap_node *next, const rap_op *op, rap_ten
     rap_node *node = rap_graph_alloc(graph, 1, sizeof *node);
     if (!node)
         node = &graph->spare_node;
-    *node = (rap_node){.op = op,
-                       .in = {input},
-                       .out = {output},
-                       .of_network = graph->in_network &&
-                                     (op->kind < RAP_STEP_PRESENT || op->kind >= RAP_STEP_CONV)};
+    *node = (rap_node){
+        .op = op,
+        .in = {input},
+        .out = {output},
+        .member = op->kind < RAP_STEP_PRESENT || op->kind >= RAP_STEP_CONV ? graph->member : 0};
     if (node != &graph->spare_node) {
         node->next = next;
         node->previous = next ? next->previous : graph->program->last;
         *(node->previous ? &node->previous->next : &graph->program->first) = node;
         *(next ? &next->previous : &graph->program->last) = node;
     }
+    if (node->member == RAP_AS_NEIGHBOURS)
+        node->member = (int)rap_max(rap_max(next ? next->member : 0, 1),
+                                    node->previous ? node->previous->member : 0);
     return node;
 }
 

@@ -43,6 +43,7 @@ struct rap_tensor {
     bool needs_dense, varies;
     rap_tensor *gradient;
     int first, last; /* steps between which it is alive */
+    int member;      /* of the first */
     size_t offset;   /* in the arena, per image */
     void *device;    /* a constant's address */
     rap_tensor *next;
@@ -67,16 +68,21 @@ struct rap_node {
     rap_tensor *in[RAP_INPUTS], *out[RAP_OUTPUTS];
     rap_params params;
     rap_filter filter, projection;
-    bool of_network, linked; /* as in rap_step */
+    int member; /* as in rap_step */
+    bool linked;
     rap_node *previous, *next;
 };
 
 typedef struct rap_program {
     rap_node *first, *last;
+    int members;    /* the models that have been built into it */
     bool searches;  /* its result only steers where another gradient is taken */
     void *prepared; /* by the back end */
     struct rap_program *next;
 } rap_program;
+
+/* A member for the masks and copies that the passes add to networks. */
+enum { RAP_AS_NEIGHBOURS = -1 };
 
 struct rap_graph {
     rap_pool pool;
@@ -87,7 +93,7 @@ struct rap_graph {
     rap_program *programs;
     rap_program *program; /* the one that nodes go to and passes work on */
     rap_node *before;     /* if set, new nodes go before it, and not at the end */
-    bool in_network;      /* of the nodes that are being added */
+    int member;           /* of the nodes that are being added */
     int group;            /* banks hold whole groups of this many images; 0 if there is no bank */
     rap_tensor spare_tensor;
     rap_node spare_node;

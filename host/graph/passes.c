@@ -167,7 +167,7 @@ void rap_differentiate(rap_graph *graph, rap_tensor *const *inputs, size_t count
         rap_tensor *output = node->out[0];
         if (!output->gradient || is_among(output, inputs, count))
             continue;
-        graph->in_network = node->of_network;
+        graph->member = node->member;
         if (output->rule.backward)
             output->rule.backward(graph, node, output->gradient);
         else if (node->op->backward)
@@ -176,7 +176,7 @@ void rap_differentiate(rap_graph *graph, rap_tensor *const *inputs, size_t count
             rap_graph_fail(graph,
                            "the model has a layer with no gradient, so it can only be a victim");
     }
-    graph->in_network = false;
+    graph->member = 0;
     for (size_t i = 0; i < count; i++)
         if (!inputs[i]->gradient) {
             rap_graph_fail(graph, "the model's output does not depend on its input");

@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     int n, h, w, c;         /* of the output */
+    int mask_pixels;        /* in a mask's plane, of which the launch may take a slice */
     rap_offset stops;       /* down and across each image */
     int columns;            /* c, or the channels of several pixels in a row if c is small */
     int padded_columns;     /* of the weights and the bias */

@@ -21,7 +21,7 @@ template <int BANDS, int COLUMNS> struct rap_share {
     uint4 spans[LINES][SPANS];      /* the finished sums */
     int first_row, first_column;    /* in the tile */
     int pixels[LINES], ends[LINES]; /* of the output, and the columns that exist there */
-    unsigned all_pixels, gates[LINES][PLANES];
+    unsigned mask_pixels, gates[LINES][PLANES];
 
     RAP_METHOD float &sum(int line, int span, int k)
     {
@@ -33,7 +33,7 @@ template <int BANDS, int COLUMNS> struct rap_share {
     }
     RAP_METHOD unsigned mask_byte(int line, unsigned column, int plane) const
     {
-        return rap_mask_byte(all_pixels, pixels[line], column / RAP_MASK_PLANE + plane,
+        return rap_mask_byte(mask_pixels, pixels[line], column / RAP_MASK_PLANE + plane,
                              threadIdx.x % 4);
     }
     /* Columns 16 k and on, as rap_multiply() takes them from registers. */
@@ -51,10 +51,10 @@ template <int BANDS, int COLUMNS> struct rap_share {
                        warp = threadIdx.x / RAP_WARP % RAP_GROUP_WARPS;
         first_row = (int)(skipped + 16 * warp + lane / 4);
         first_column = (int)(lane % 4 * RAP_SPAN);
-        all_pixels = t.n * t.h * t.w;
+        mask_pixels = t.mask_pixels;
         RAP_TIMES (line, LINES) {
             pixels[line] = at.row + row(line);
-            ends[line] = pixels[line] < (int)all_pixels ? c : 0;
+            ends[line] = pixels[line] < t.n * t.h * t.w ? c : 0;
             if (t.output_pace.x > 1) {
                 const rap_stop s = rap_find_stop(t, pixels[line]);
                 const int y = s.y * t.output_pace.y + t.phases[at.phase].at.y;

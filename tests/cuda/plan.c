@@ -105,12 +105,10 @@ int main(int argc, char **argv)
     static const rap_backend_ops ops = {rap_host_alloc,   rap_host_copy, rap_host_copy,
                                         rap_gpu_supports, prepare,       NULL,
                                         close_planner,    NULL};
-    rap_host_device device = {.base = {.ops = &ops,
-                                       .memory = (size_t)16 << 30,
-                                       .batch_pixels = (size_t)132 * 42000,
-                                       .lanes = 1,
-                                       .channel_multiple = 8,
-                                       .has_bf16 = true}};
+    rap_host_device device = {.base =
+                                  rap_gpu_backend(&ops, 132, 8)}; /* 9 would leave less to cuDNN */
+    device.base.memory = (size_t)16 << 30;
+    device.base.lanes = 1;
     planner.cuda.lane = planner.cuda.lanes;
     planner.all = strcmp(argv[2], "all") == 0;
     const int size = (int)strtol(argv[5], NULL, 10);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -147,6 +148,46 @@ def test_fp8_in_the_search_passes_its_trials_and_keeps_images_independent(scene,
     assert [report[0] for report in reports(gpu) if "fp8" in report[1]] == ["fp8"] * 4
     assert 0.9 < (coarse == exact).mean() < 1
     assert np.array_equal(coarse, attack("fp8-search", 1))
+
+
+def schedules(gpu):
+    """The lines of each stored schedule: its name, and the candidates."""
+    files = (gpu["XDG_CACHE_HOME"] / "rap" / "schedules").glob("*")
+    return [file.read_text().splitlines() for file in files]
+
+
+@pytest.mark.parametrize(
+    ("members", "device", "winner"),
+    [(1, {"STANDIN_CACHE": 20_000}, "sliced"), (3, {}, "overlapped")],
+)
+def test_schedules_give_the_plain_orders_bytes(scene, gpu, members, device, winner):
+    hopper = gpu | {"STANDIN_MAJOR": 9, "STANDIN_FAVOUR": "tiled", "STANDIN_MEMORY": 6_000_000}
+    ensemble = [scene.surrogate_folder, scene.victim_folder, scene.surrogate_folder][:members]
+
+    def attack(name, **more):
+        options = ("--device", "cuda", "--limit", 7, "--method", "mi", "--iterations", 3)
+        surrogates = ("--surrogate", ",".join(map(str, ensemble)))
+        rap(
+            "attack",
+            scene.data,
+            "-o",
+            scene.folder / name,
+            *surrogates,
+            *options,
+            env=hopper | more,
+        )
+        return read(scene.folder / name, "adversarial")
+
+    # Streams that do not wait for each other must be found out, which leaves the plain order.
+    plain = attack("plain", STANDIN_HASTE=1)
+    assert {lines[0] for lines in schedules(gpu)} <= {"in order"}
+    assert members == 1 or all("dropped: wrong" in lines[2] for lines in schedules(gpu))
+    shutil.rmtree(gpu["XDG_CACHE_HOME"] / "rap" / "schedules", ignore_errors=True)
+
+    assert np.array_equal(attack("rehearsed", **device), plain)
+    assert {lines[0].split()[0] for lines in schedules(gpu)} == {winner}
+    assert not [line for lines in schedules(gpu) for line in lines if "dropped" in line]
+    assert np.array_equal(attack("stored", **device), plain)
 
 
 def test_wrong_and_unrepeatable_candidates_are_dropped_though_faster(scene, gpu):

@@ -4,6 +4,7 @@
 typedef struct work {
     void (*run)(const void *);
     float cost;
+    int depth; /* in a graph: the length of the longest chain that leads to it */
     size_t size;
     struct work *next;
     max_align_t data[];
@@ -15,6 +16,8 @@ typedef struct {
 
 struct CUgraph_st {
     queue recorded;
+    cudaStream_t branches[16]; /* the other streams that have joined the capture */
+    int branch_count;
 };
 
 struct CUgraphExec_st {
@@ -24,11 +27,15 @@ struct CUgraphExec_st {
 struct CUstream_st {
     queue pending;
     cudaGraph_t capture;
+    int depth;
+    bool dangles; /* no other stream waits for its latest captured work */
     double clock;
 };
 
 struct CUevent_st {
     cudaStream_t stream;
+    cudaGraph_t capture;
+    int depth;
     double time;
     bool timed;
 };
@@ -69,7 +76,7 @@ float standin_cost(const char *route)
 static void append(queue *q, void (*run)(const void *), const void *data, size_t size, float cost)
 {
     work *w = malloc(sizeof *w + size);
-    *w = (work){run, cost, size, NULL};
+    *w = (work){run, cost, 0, size, NULL};
     memcpy(w->data, data, size);
     *(q->first ? &q->last->next : &q->first) = w;
     q->last = w;
@@ -92,6 +99,9 @@ void standin_enqueue(cudaStream_t stream, void (*run)(const void *), const void 
     REQUIRE(stream); /* the default stream would break a capture */
     append(stream->capture ? &stream->capture->recorded : &stream->pending, run, data, size, cost);
     stream->clock += stream->capture ? 0.0 : cost;
+    if (stream->capture)
+        stream->capture->recorded.last->depth = ++stream->depth;
+    stream->dangles = stream->capture;
 }
 
 bool standin_on_device(const void *address, size_t size)
@@ -120,6 +130,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     REQUIRE(device < (int)setting("STANDIN_GPUS", 1));
     *prop = (struct cudaDeviceProp){.name = "stand-in",
                                     .major = (int)setting("STANDIN_MAJOR", 8),
+                                    .l2CacheSize = (int)setting("STANDIN_CACHE", 50L << 20),
                                     .multiProcessorCount = (int)setting("STANDIN_SMS", 1)};
     if (device > 0) /* so that a result says which one computed it */
         snprintf(prop->name, sizeof prop->name, "stand-in %d", device);
@@ -245,6 +256,26 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
     event->stream = stream;
     event->time = stream->clock;
+    event->capture = stream->capture;
+    event->depth = stream->depth;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
+{
+    REQUIRE(flags == 0 && event->stream && (!stream->capture || stream->capture == event->capture));
+    if (!event->capture) {
+        drain(&event->stream->pending, true);
+        return cudaSuccess;
+    }
+    if (!stream->capture) {
+        stream->capture = event->capture;
+        stream->capture->branches[stream->capture->branch_count++] = stream;
+        stream->depth = 0;
+    }
+    event->stream->dangles = event->stream->dangles && event->depth != event->stream->depth;
+    if (!getenv("STANDIN_HASTE") && event->depth > stream->depth)
+        stream->depth = event->depth;
     return cudaSuccess;
 }
 
@@ -277,6 +308,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMo
     (void)mode;
     REQUIRE(!stream->capture);
     stream->capture = calloc(1, sizeof *stream->capture);
+    stream->depth = 0;
     counts.captures++;
     return cudaSuccess;
 }
@@ -284,18 +316,33 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMo
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
 {
     *pGraph = stream->capture;
+    for (int i = 0; i < stream->capture->branch_count; i++) {
+        REQUIRE(!stream->capture->branches[i]->dangles);
+        stream->capture->branches[i]->capture = NULL;
+    }
     stream->capture = NULL;
     counts.captures--;
     return cudaSuccess;
 }
 
+/* Branches advance in step, so a missing wait shows. Work of the same depth costs as one. */
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
                                  unsigned long long flags)
 {
     REQUIRE(flags == 0);
     *pGraphExec = calloc(1, sizeof **pGraphExec);
+    int deepest = 0;
     for (const work *w = graph->recorded.first; w; w = w->next)
-        append(&(*pGraphExec)->recorded, w->run, w->data, w->size, w->cost);
+        deepest = w->depth > deepest ? w->depth : deepest;
+    const bool long_is_fast = getenv("STANDIN_CACHE");
+    for (int depth = 1; depth <= deepest; depth++) {
+        float share = long_is_fast ? 1.0F / (float)(deepest * deepest) : 1.0F;
+        for (const work *w = graph->recorded.first; w; w = w->next)
+            if (w->depth == depth) {
+                append(&(*pGraphExec)->recorded, w->run, w->data, w->size, w->cost * share);
+                share = 0.0F;
+            }
+    }
     return cudaSuccess;
 }
 

@@ -6,6 +6,8 @@
  * STANDIN_SMS      the multiprocessors of the GPU, which set the micro-batch
  * STANDIN_MAJOR    its architecture: 8, or 9 for the tiled route
  * STANDIN_MEMORY   its free bytes
+ * STANDIN_CACHE    its L2's bytes; if set, a graph of more launches is faster
+ * STANDIN_HASTE    if set, a graph's streams do not wait for each other
  * STANDIN_COUNTS   a file for the numbers of copies, waits and graph launches */
 #pragma once
 
