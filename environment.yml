@@ -10,6 +10,7 @@ dependencies:
   - cmake=4.*
   - ninja=1.*
   - pkg-config
+  - patchelf
   - onednn=3.13.*=omp*
   - hdf5=1.14.*=nompi*
   - libpng=1.6.*

@@ -1,5 +1,9 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(rap-faults MODULE faults/faults.c)
+target_link_libraries(rap-faults PRIVATE rap_flags)
+
 if(NOT RAP_HAS_CUDA)
   return()
 endif()
@@ -16,10 +20,6 @@ if(RAP_CORE_ONLY)
 endif()
 
 # The core and that module again, under sanitizers.
-add_library(rap_sanitized INTERFACE)
-set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-target_compile_options(rap_sanitized INTERFACE ${sanitizers} -O1 -g -UNDEBUG)
-target_link_options(rap_sanitized INTERFACE ${sanitizers})
 add_library(rap_base_sanitized STATIC ${base_sources})
 target_link_libraries(rap_base_sanitized PUBLIC rap_flags rap_sanitized)
 

@@ -3,6 +3,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${RAP_BUILD:-$root/build}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rap
 
 key_of() {
@@ -51,5 +52,5 @@ use_test_packages() {
         "$venv/bin/pip" install --quiet --no-compile --requirement "$root/tests/requirements.txt"
     }
     once "$venv" install_test_packages
-    export PATH=$venv/bin:$PATH
+    export PATH=$venv/bin:$PATH PYTHONPATH=$root/tools/python
 }

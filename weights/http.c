@@ -29,8 +29,15 @@ static bool start(request *r, const char *url, const char *token, rap_error *err
     curl_easy_setopt(r->curl, CURLOPT_CONNECTTIMEOUT, (long)SECONDS_TO_CONNECT);
     curl_easy_setopt(r->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(r->curl, CURLOPT_LOW_SPEED_TIME, (long)SECONDS_OF_SILENCE);
+    /* A bundled libcurl has its certificates beside it, and not where it was built to look. */
+    rap_path bundled;
+    rap_error ignored;
     const char *authorities = rap_environment("CURL_CA_BUNDLE");
-    if (authorities || (authorities = rap_environment("SSL_CERT_FILE")))
+    if (!authorities && !(authorities = rap_environment("SSL_CERT_FILE")) &&
+        rap_path_beside(&bundled, curl_version_info(CURLVERSION_NOW), "cacert.pem", &ignored) &&
+        rap_exists(bundled.text))
+        authorities = bundled.text;
+    if (authorities)
         curl_easy_setopt(r->curl, CURLOPT_CAINFO, authorities);
     if (token) { /* libcurl withholds it when it follows a redirect to another host or port */
         curl_easy_setopt(r->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);

@@ -114,7 +114,8 @@ rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surro
                            const rap_images *partners, rap_error *error)
 {
     rap_config config;
-    if (!rap_config_resolve(settings, &config, error))
+    if (!rap_settings_check(settings, RAP_FOR_LOOP, "a compiled attack", error) ||
+        !rap_config_resolve(settings, &config, error))
         return NULL;
     return rap_attack_create(rap_device_open(config.device, error), &config, surrogates,
                              surrogate_count, height, width, partners, error);

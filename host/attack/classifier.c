@@ -85,7 +85,8 @@ rap_classifier *rap_classifier_new(const rap_settings *settings, rap_model *cons
                                    rap_error *error)
 {
     rap_config config;
-    if (!rap_config_resolve(settings, &config, error))
+    if (!rap_config_resolve(settings, &config, error) ||
+        !rap_check_image_size(height, width, error))
         return NULL;
     rap_classifier_spec spec = {
         config.device, (rap_precision)config.precision, height, width, gradients, config.batch,
@@ -141,7 +142,7 @@ bool rap_classifier_gradient(rap_classifier *classifier, size_t count, const flo
                              const float *weights, float *logits, float *gradient, rap_error *error)
 {
     rap_classifier *c = classifier;
-    if (!c->gradient)
+    if (weights && !c->gradient)
         return rap_fail(error, RAP_INPUT, "this classifier was compiled without gradients");
     const size_t capacity = rap_engine_capacity(&c->engine), elements = image_elements(c);
     for (size_t at = 0; at < count; at += capacity) {
@@ -149,15 +150,20 @@ bool rap_classifier_gradient(rap_classifier *classifier, size_t count, const flo
         for (size_t i = 0; i < block * elements; i++)
             c->staging[i] = 255.0F * pixels[at * elements + i];
         if (!rap_engine_write(&c->engine, c->image, block, c->staging, error) ||
-            !rap_engine_write(&c->engine, c->weights, block, weights + at * output_elements(c),
-                              error) ||
+            (weights && !rap_engine_write(&c->engine, c->weights, block,
+                                          weights + at * output_elements(c), error)) ||
             !classify(c, block, logits + at * output_elements(c), error) ||
-            !rap_engine_read(&c->engine, c->gradient, block, c->staging, error))
+            (weights && !rap_engine_read(&c->engine, c->gradient, block, c->staging, error)))
             return false;
-        for (size_t i = 0; i < block * elements; i++)
+        for (size_t i = 0; weights && i < block * elements; i++)
             gradient[at * elements + i] = 255.0F * c->staging[i];
     }
     return true;
+}
+
+size_t rap_classifier_batch(const rap_classifier *classifier)
+{
+    return rap_engine_capacity(&classifier->engine);
 }
 
 void rap_classifier_free(rap_classifier *classifier)

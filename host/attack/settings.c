@@ -8,7 +8,8 @@
 #include "host/graph/device.h"
 
 #define MEMBER(name) offsetof(rap_config, name)
-#define ATTACKS (RAP_FOR_ATTACK | RAP_FOR_BENCH)
+#define COMMANDS (RAP_FOR_ATTACK | RAP_FOR_BENCH)
+#define ATTACKS (COMMANDS | RAP_FOR_LOOP)
 #define FILES (RAP_FOR_ATTACK | RAP_FOR_EVAL)
 
 static const char *const losses[] = {"auto", "ce", "logit", NULL};
@@ -16,7 +17,7 @@ static const char *const protocols[] = {"rap", "transferattack", "ten-targets", 
 
 const rap_option rap_options[] = {
     {"surrogate", RAP_TEXT, MEMBER(surrogate), .placeholder = "MODELS",
-     .uses = ATTACKS | RAP_FOR_FLATNESS | RAP_LISTED,
+     .uses = COMMANDS | RAP_FOR_FLATNESS | RAP_LISTED,
      .help = "the model to attack; several, joined by commas, are an ensemble"},
     {"weights", RAP_TEXT, MEMBER(weights), .placeholder = "X,Y,...", .uses = ATTACKS | RAP_LISTED,
      .help = "of the ensemble's members in the mean; equal by default"},
@@ -57,12 +58,12 @@ const rap_option rap_options[] = {
     {"synonyms", RAP_TEXT, MEMBER(synonyms), .placeholder = "FILE", .uses = RAP_FOR_EVAL,
      .help = "lines of CLASS,WORD,WORD for --responses"},
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
-     .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
+     .uses = COMMANDS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
     {"crop", RAP_REAL, MEMBER(crop), .preset = "1", .min = 0.25, .max = 1,
      .uses = RAP_FOR_ATTACK | RAP_KEYED,
      .help = "resize to N over this, and keep the central N x N"},
     {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9,
-     .uses = ATTACKS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
+     .uses = COMMANDS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
     {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,
      .help = "at most N images in flight; never changes the result"},
     {"device", RAP_TEXT, MEMBER(device), .preset = "auto", .placeholder = "auto|cpu|cuda|cuda:N",
@@ -119,6 +120,17 @@ const char *rap_settings_next(const rap_settings *settings, const char *key)
 {
     const setting *entry = key ? find_setting(settings, key)->next : settings->first;
     return entry ? entry->key : NULL;
+}
+
+bool rap_settings_check(const rap_settings *settings, unsigned uses, const char *user,
+                        rap_error *error)
+{
+    for (const setting *entry = settings ? settings->first : NULL; entry; entry = entry->next) {
+        const rap_option *general = rap_option_find(rap_options, entry->key);
+        if (!((general ? general->uses : ATTACKS) & uses))
+            return rap_fail(error, RAP_INPUT, "%s does not take the setting %s", user, entry->key);
+    }
+    return true;
 }
 
 /* The method's option that FAMILY.NAME refers to, or NULL. */

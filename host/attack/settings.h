@@ -14,7 +14,8 @@ enum {
     RAP_FOR_SELFTEST = 8,
     RAP_KEYED = 16,
     RAP_FOR_FLATNESS = 32,
-    RAP_LISTED = 64
+    RAP_LISTED = 64,
+    RAP_FOR_LOOP = 128 /* rap_attack_new() */
 };
 
 extern const rap_option rap_options[];
@@ -56,6 +57,10 @@ const char *rap_settings_get(const rap_settings *settings, const char *key);
 
 /* The key that was set before this one, or with NULL the latest; NULL if there is none. */
 const char *rap_settings_next(const rap_settings *settings, const char *key);
+
+/* Refuses a setting that none of the `uses` takes. `user` names them in the error. */
+bool rap_settings_check(const rap_settings *settings, unsigned uses, const char *user,
+                        rap_error *error);
 
 /* For text that must live as long as the settings. */
 rap_pool *rap_settings_pool(const rap_settings *settings);

@@ -1,8 +1,10 @@
 #include "host/base/files.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +36,18 @@ bool rap_path_cache(rap_path *path, const char *name, rap_error *error)
     if (home)
         return rap_path_format(path, error, "%s/.cache/%s", home, name);
     return rap_fail(error, RAP_INPUT, "no folder for caches: set HOME or XDG_CACHE_HOME");
+}
+
+/* A program has no name in its own map, and dladdr() would give only what the user typed. */
+bool rap_path_beside(rap_path *path, const void *anchor, const char *name, rap_error *error)
+{
+    Dl_info info;
+    const struct link_map *map = NULL;
+    rap_path holder;
+    if (!dladdr1(anchor, &info, (void **)&map, RTLD_DL_LINKMAP) ||
+        !realpath(*map->l_name ? map->l_name : "/proc/self/exe", holder.text))
+        return rap_fail(error, RAP_SYSTEM, "cannot find the folder that holds %s", name);
+    return rap_path_format(path, error, "%s/%s", dirname(holder.text), name);
 }
 
 bool rap_has_extension(const char *path, const char *extension)
@@ -99,6 +113,25 @@ char *rap_file_read(rap_pool *pool, const char *path, size_t limit, size_t *size
     char *data = read_open_file(pool, file, path, limit, size, error);
     fclose(file);
     return data;
+}
+
+bool rap_draft_open(rap_draft *draft, rap_error *error)
+{
+    *draft = (rap_draft){0};
+    draft->file = open_memstream(&draft->text, &draft->size);
+    return draft->file || rap_fail_errno(error, "a document");
+}
+
+char *rap_draft_close(rap_draft *draft, bool ok, rap_error *error)
+{
+    if (!draft->file)
+        return NULL;
+    const bool failed = ferror(draft->file);
+    const bool whole = fclose(draft->file) == 0 && !failed && draft->text;
+    if (ok && (whole || rap_fail(error, RAP_SYSTEM, "out of memory for a document")))
+        return draft->text;
+    free(draft->text);
+    return NULL;
 }
 
 static bool sync_path(const char *path, rap_error *error)

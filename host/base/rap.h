@@ -17,6 +17,9 @@ extern "C" {
 #define RAP_VERSION "0.1.0"
 #define RAP_API __attribute__((visibility("default")))
 
+/* RAP_VERSION of the library that is loaded. */
+RAP_API const char *rap_version_string(void);
+
 typedef enum {
     RAP_OK,
     RAP_INPUT,    /* a setting, file or argument is wrong */
@@ -69,7 +72,8 @@ RAP_API void rap_settings_free(rap_settings *settings);
 typedef struct rap_model rap_model;
 
 /* `name` is a catalogue name, a hub repository, a folder with config.json and model.safetensors,
- * an .onnx file or "random:ARCHITECTURE". Weights that are not in the hub cache are downloaded. */
+ * an .onnx file or "random:ARCHITECTURE". "ALIAS=" in front gives it another name in results.
+ * Weights that are not in the hub cache are downloaded. */
 RAP_API rap_model *rap_model_open(const char *name, const rap_monitor *monitor, rap_error *error);
 
 /* One entry of a PyTorch state dict, in row-major order. */
@@ -104,8 +108,9 @@ typedef struct {
 typedef struct rap_attack rap_attack;
 
 /* Compiles an attack on the mean logit of `surrogates`, for images of one size. Admix and SAFER mix
- * in `partners`, whose pixels and labels they read; other methods take NULL. No argument needs to
- * outlive the call. */
+ * in `partners`, whose pixels and labels they read; other methods take NULL. Settings that only a
+ * job can follow, such as size, target and victims, are refused. No argument needs to outlive the
+ * call. */
 RAP_API rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surrogates,
                                    size_t surrogate_count, int height, int width,
                                    const rap_images *partners, rap_error *error);
@@ -138,12 +143,39 @@ RAP_API bool rap_classifier_logits(rap_classifier *classifier, size_t count, con
                                    float *logits, rap_error *error);
 
 /* For `pixels` in [0, 1], writes `logits` and the `gradient` at the pixels of the sum of
- * logits x `weights`, which is [count][classes] too. */
+ * logits x `weights`, which is [count][classes] too. Without `weights`, it writes only the logits.
+ */
 RAP_API bool rap_classifier_gradient(rap_classifier *classifier, size_t count, const float *pixels,
                                      const float *weights, float *logits, float *gradient,
                                      rap_error *error);
 
+/* The images that it runs at once. Calls are fastest with a multiple of that. */
+RAP_API size_t rap_classifier_batch(const rap_classifier *classifier);
+
 RAP_API void rap_classifier_free(rap_classifier *classifier);
+
+/* ---- Jobs: the commands of the same names ---- */
+
+typedef struct {
+    const rap_settings *settings; /* the command's options; models are named there */
+    const char *const *inputs;    /* its operands */
+    size_t input_count;
+    /* In place of `inputs`, and of the setting "clean". Labels and targets may be NULL. */
+    const rap_images *images, *clean;
+    const char *output;
+    bool per_image; /* add each image's verdicts to the summary */
+    const rap_monitor *monitor;
+} rap_job;
+
+/* These return what the command prints with --json, which the caller passes to free(). Threads may
+ * run jobs side by side if HDF5 was built to be thread-safe. */
+RAP_API char *rap_job_attack(const rap_job *job, rap_error *error);
+RAP_API char *rap_job_eval(const rap_job *job, rap_error *error);
+
+/* Returns the report on `inputs` as "text", "html", "csv", "markdown" or "latex", for free(). */
+RAP_API char *rap_job_report(const rap_job *job, const char *format, rap_error *error);
+
+RAP_API bool rap_job_export(const rap_job *job, rap_error *error);
 
 /* ---- Image files ---- */
 

@@ -1,7 +1,6 @@
 #include "host/graph/device.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <stdlib.h>
 
 #include "host/base/files.h"
@@ -10,17 +9,14 @@
 
 #define CUDA_MODULE "librap-cuda.so"
 
-/* The module lies beside the file that holds this code. */
+/* The module lies beside the file that holds this code, unless that is an installed command. */
 static bool find_cuda_module(rap_path *path, rap_error *error)
 {
     static const char anchor = 0;
     if (rap_environment("RAP_CUDA_MODULE"))
         return rap_path_format(path, error, "%s", rap_environment("RAP_CUDA_MODULE"));
-    Dl_info info;
-    rap_path self;
-    if (!dladdr(&anchor, &info) || !realpath(info.dli_fname, self.text))
-        return rap_fail(error, RAP_SYSTEM, "cannot find the folder of librap");
-    return rap_path_format(path, error, "%s/" CUDA_MODULE, dirname(self.text));
+    return rap_path_beside(path, &anchor, CUDA_MODULE, error) &&
+           (rap_exists(path->text) || rap_path_beside(path, &anchor, "../lib/" CUDA_MODULE, error));
 }
 
 /* Copies the address of one of the module's functions to `function`. */

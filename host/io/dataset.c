@@ -7,7 +7,16 @@
 #include <string.h>
 
 #include "host/base/files.h"
+#include "host/io/codec.h"
 #include "host/io/folder.h"
+
+static bool is_utf8(const char *text)
+{
+    json_t *checked = json_string(text);
+    const bool valid = checked != NULL;
+    json_decref(checked);
+    return valid;
+}
 
 static bool index_images(rap_dataset *dataset, rap_error *error)
 {
@@ -19,10 +28,7 @@ static bool index_images(rap_dataset *dataset, rap_error *error)
         if (rap_is_folder(e->path))
             return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files",
                             e->path);
-        json_t *text = json_string(e->id);
-        const bool valid = text != NULL;
-        json_decref(text);
-        if (!valid)
+        if (!is_utf8(e->id))
             return rap_fail(error, RAP_INPUT, "%s: the name is not UTF-8; rename the file",
                             e->path);
     }
@@ -38,11 +44,10 @@ static bool list_files(rap_dataset *dataset, const rap_dataset_spec *spec, rap_f
     return files->entries != NULL;
 }
 
-static bool check_unique(rap_pool *pool, const rap_labels *labels, rap_error *error)
+static bool check_unique(rap_pool *pool, const rap_entry *entries, size_t count, rap_error *error)
 {
-    rap_entry *copy = rap_pool_alloc(pool, labels->count, sizeof *copy, error);
-    return copy && rap_entries_sort(memcpy(copy, labels->entries, labels->count * sizeof *copy),
-                                    labels->count, error);
+    rap_entry *copy = rap_pool_alloc(pool, count, sizeof *copy, error);
+    return copy && rap_entries_sort(memcpy(copy, entries, count * sizeof *copy), count, error);
 }
 
 /* For a folder, the label file says which images take part. Files that the user named all do. */
@@ -53,7 +58,7 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
     const char *file = dataset->label_file;
     if (!rap_labels_read(&dataset->pool, file, &labels, error))
         return false;
-    if (!check_unique(&dataset->pool, &labels, error))
+    if (!check_unique(&dataset->pool, labels.entries, labels.count, error))
         return rap_fail_in(error, "%s", file);
 
     size_t kept = 0, missing = 0;
@@ -96,15 +101,11 @@ static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const r
     return true;
 }
 
-bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
-                      const rap_monitor *monitor, rap_error *error)
+static bool open_files(rap_dataset *dataset, const rap_dataset_spec *spec, size_t limit,
+                       const rap_monitor *monitor, rap_error *error)
 {
-    *dataset = (rap_dataset){.label_file = spec->labels, .size = spec->size, .crop = spec->crop};
-    const size_t limit = spec->limit ? spec->limit : SIZE_MAX;
     const bool folder = spec->input_count == 1 && rap_is_folder(spec->inputs[0]);
     rap_folder images = {0};
-    if (spec->input_count == 0)
-        return rap_fail(error, RAP_INPUT, "no images were given");
     if (!(folder ? rap_folder_list(&dataset->pool, spec->inputs[0], &dataset->label_file, &images,
                                    monitor, error)
                  : list_files(dataset, spec, &images, error)))
@@ -116,11 +117,66 @@ bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
         return false;
     if (images.by_class)
         dataset->label_file = "the folders' names";
-    dataset->count = rap_min(dataset->total, limit);
+    return true;
+}
 
-    rap_image first;
-    if (!rap_image_read(dataset->entries[0].path, spec->size, &first, error))
+static bool open_memory(rap_dataset *dataset, const rap_images *images, rap_error *error)
+{
+    if (dataset->label_file)
+        return rap_fail(error, RAP_INPUT, "a label file is for image files, not images in memory");
+    if (!images->pixels || !images->ids || images->height < 1 || images->width < 1 ||
+        images->count >= INT_MAX)
+        return rap_fail(error, RAP_INPUT, "images need pixels, a size and ids");
+    rap_entry *entries = rap_pool_alloc(&dataset->pool, images->count, sizeof *entries, error);
+    for (size_t i = 0; entries && i < images->count; i++) {
+        const char *id = images->ids[i];
+        entries[i] = (rap_entry){id, id, images->labels ? images->labels[i] : -1,
+                                 images->targets ? images->targets[i] : -1, 0};
+        if (!is_utf8(id) || !*id)
+            return rap_fail(error, RAP_INPUT, "the id of image %zu is empty or not UTF-8", i);
+        if ((images->labels && entries[i].label < 0) || (images->targets && entries[i].target < 0))
+            return rap_fail(error, RAP_INPUT, "image %s has a negative class", id);
+    }
+    if (!entries || !check_unique(&dataset->pool, entries, images->count, error))
         return false;
+    for (size_t i = 0; i < images->count; i++)
+        entries[i].line = (int)i + 1;
+    dataset->entries = entries;
+    dataset->total = images->count;
+    dataset->label_file = images->labels ? "an array" : NULL;
+    return true;
+}
+
+static bool load(const rap_dataset *dataset, const rap_entry *entry, int size, rap_image *image,
+                 rap_error *error)
+{
+    const rap_images *images = dataset->images;
+    if (!images)
+        return rap_image_read(entry->path, size, image, error);
+    const size_t bytes = (size_t)images->height * images->width * 3;
+    if (!rap_image_alloc(image, images->height, images->width, 3, error))
+        return false;
+    memcpy(image->pixels, images->pixels + (entry->line - 1) * bytes, bytes);
+    if (!size || rap_image_resize(image, size, size, error))
+        return true;
+    free(image->pixels);
+    return false;
+}
+
+bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
+                      const rap_monitor *monitor, rap_error *error)
+{
+    *dataset = (rap_dataset){
+        .label_file = spec->labels, .size = spec->size, .crop = spec->crop, .images = spec->images};
+    const size_t limit = spec->limit ? spec->limit : SIZE_MAX;
+    if ((spec->images ? spec->images->count : spec->input_count) == 0)
+        return rap_fail(error, RAP_INPUT, "no images were given");
+    rap_image first;
+    if (!(spec->images ? open_memory(dataset, spec->images, error)
+                       : open_files(dataset, spec, limit, monitor, error)) ||
+        !load(dataset, dataset->entries, spec->size, &first, error))
+        return false;
+    dataset->count = rap_min(dataset->total, limit);
     dataset->height = first.height;
     dataset->width = first.width;
     free(first.pixels);
@@ -132,7 +188,7 @@ static bool read_one(const rap_dataset *dataset, const rap_entry *entry, uint8_t
 {
     rap_image image;
     const int size = (int)lround(dataset->size / dataset->crop), spare = size - dataset->size;
-    if (!rap_image_read(entry->path, size, &image, error))
+    if (!load(dataset, entry, size, &image, error))
         return false;
     const bool ok = size || (image.height == dataset->height && image.width == dataset->width) ||
                     rap_fail(error, RAP_INPUT,
@@ -155,7 +211,7 @@ bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size
         rap_error cause;
         if (read_one(dataset, &entries[i], pixels + i * rap_dataset_image_bytes(dataset), &cause))
             continue;
-#pragma omp critical(rap_dataset_failure)
+#pragma omp critical
         if (i < failed) {
             failed = i;
             *error = cause;
@@ -167,6 +223,8 @@ bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size
 bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets,
                                rap_error *error)
 {
+    if (targets && dataset->images && !dataset->images->targets)
+        return rap_fail(error, RAP_INPUT, "it is targeted, but the images have no targets");
     if (targets && !dataset->entries[0].line)
         return rap_fail(error, RAP_INPUT,
                         "--targeted needs a label file with targets; an attack can "
@@ -178,10 +236,15 @@ bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool tar
                             "--target CLASS or --target random",
                             dataset->label_file, e->line);
         const bool bad_label = e->label >= classes;
+        const bool bad_target = targets && e->target >= classes;
+        if (dataset->images && (bad_label || bad_target))
+            return rap_fail(
+                error, RAP_INPUT, "image %s has the %s %d, but the model has %d classes", e->id,
+                bad_label ? "label" : "target", bad_label ? e->label : e->target, classes);
         if (bad_label && !e->line)
             return rap_fail(error, RAP_INPUT, "%s is in the class %d, but the model has %d classes",
                             e->path, e->label, classes);
-        if (bad_label || (targets && e->target >= classes))
+        if (bad_label || bad_target)
             return rap_fail(error, RAP_INPUT,
                             "%s: line %d: the %s %d is not one of the model's classes, %d to %d",
                             dataset->label_file, e->line, bad_label ? "label" : "target",

@@ -1,4 +1,5 @@
-/* A data set: image files joined by name with their labels. Pixels are read only when asked for. */
+/* A data set: image files joined by name with their labels, or a caller's images. Pixels are read
+ * only when asked for. */
 #pragma once
 
 #include "host/io/labels.h"
@@ -10,6 +11,8 @@ typedef struct {
     size_t limit;       /* or 0 */
     int size;           /* or 0 */
     double crop;        /* the share of each side that is left at that size */
+    const rap_images
+        *images; /* or NULL; in place of the inputs, and they must outlive the data set */
 } rap_dataset_spec;
 
 typedef struct {
@@ -20,6 +23,7 @@ typedef struct {
     int base;               /* of that file's classes */
     int size, height, width;
     double crop;
+    const rap_images *images; /* if it is in memory; an entry's line is then its index + 1 */
 } rap_dataset;
 
 /* Close the data set whether or not this succeeds. Its size is that of its first image. */

@@ -1,5 +1,7 @@
 #include "host/report/report.h"
 
+#include "host/base/files.h"
+#include "host/base/option.h"
 #include "host/report/figures.h"
 #include "host/report/gallery.h"
 #include "host/report/listings.h"
@@ -39,18 +41,16 @@ static void write_notes(const rap_page *page)
 {
     static const char *const notes[] = {
         "Success is over all n images, as the RAP paper counts it. 'Of correct' is over those "
-        "whose "
-        "clean version the victim gets right. An asterisk marks a white-box victim, whose weights "
+        "whose clean version the victim gets right. An asterisk marks a white-box victim, whose "
+        "weights "
         "are a surrogate's. A margin is the logit of the target (untargeted: of the label) less "
-        "the "
-        "best other, so an untargeted attack does better the lower it is.",
+        "the best other, so an untargeted attack does better the lower it is.",
         "Runs that differ only in seed or target class are averaged, and SD is their standard "
         "deviation. The interval of a rate is Wilson's, for n images however many runs there are. "
         "Differences are taken image by image, with Student's interval and test. For success in "
         "single runs, p is from McNemar's exact test. No p is corrected for the number of tests.",
         "L∞ is the largest change in any image, and L2 the mean on the scale of 0 to 1. Seconds "
-        "are "
-        "those of the attack alone."};
+        "are those of the attack alone."};
     rap_page_heading(page, 2, "How to read this");
     for (size_t i = 0; i < RAP_COUNT(notes); i++)
         rap_page_paragraph(page, notes[i]);
@@ -98,42 +98,54 @@ static void write_document(rap_study *study, const rap_table *missing, const rap
     write_notes(page);
 }
 
-static bool close_study(rap_study *study, bool ok, rap_error *error)
+static bool open_study(rap_study *study, rap_draft *draft, const rap_job *job, rap_error *error)
+{
+    *study = (rap_study){0};
+    return rap_draft_open(draft, error) &&
+           (job->input_count || rap_fail(error, RAP_INPUT, "no results were given")) &&
+           rap_study_open(study, job->inputs, job->input_count, job->monitor, error);
+}
+
+static char *close_study(rap_study *study, rap_draft *draft, bool ok, rap_error *error)
 {
     if (ok && study->error.status != RAP_OK) {
         *error = study->error;
         ok = false;
     }
     rap_study_close(study);
-    return ok;
+    return rap_draft_close(draft, ok, error);
 }
 
-bool rap_report(const char *const *inputs, size_t count, rap_format format, FILE *file,
-                const rap_monitor *monitor, rap_error *error)
+char *rap_job_report(const rap_job *job, const char *format, rap_error *error)
 {
-    const rap_page page = {file, format};
+    static const rap_option choice = {"format", RAP_CHOICE, 0, .choices = rap_format_names};
+    int index = 0;
+    if (!rap_option_parse(&choice, choice.name, format, &index, error))
+        return NULL;
     rap_study study;
-    if (!rap_study_open(&study, inputs, count, monitor, error))
-        return close_study(&study, false, error);
+    rap_draft draft;
+    if (!open_study(&study, &draft, job, error))
+        return close_study(&study, &draft, false, error);
+    const rap_page page = {draft.file, (rap_format)index};
     const rap_table missing = rap_missing_table(&study);
-    if (format == RAP_AS_CSV) {
+    if (page.format == RAP_AS_CSV) {
         const rap_table rows = rap_rows_table(&study);
         rap_page_table(&page, &rows);
         for (size_t i = 2; i + 1 < missing.count; i += 2)
-            rap_notice(monitor, "%s lacks %s", missing.cells[i], missing.cells[i + 1]);
+            rap_notice(job->monitor, "%s lacks %s", missing.cells[i], missing.cells[i + 1]);
     } else if (missing.count >= 2) {
         write_document(&study, &missing, &page);
     }
-    return close_study(&study, true, error);
+    return close_study(&study, &draft, true, error);
 }
 
-bool rap_report_flatness(const char *const *inputs, size_t count, FILE *file,
-                         const rap_monitor *monitor, rap_error *error)
+char *rap_report_flatness(const rap_job *job, rap_error *error)
 {
     rap_study study;
+    rap_draft draft;
     const bool ok =
-        rap_study_open(&study, inputs, count, monitor, error) &&
-        (rap_write_flatness(&study, rap_sections_of(&study), file) ||
+        open_study(&study, &draft, job, error) &&
+        (rap_write_flatness(&study, rap_sections_of(&study), draft.file) ||
          rap_fail(error, RAP_INPUT, "the results are read-only, so they hold no curve to plot"));
-    return close_study(&study, ok, error);
+    return close_study(&study, &draft, ok, error);
 }

@@ -1,11 +1,13 @@
 /* rap attack: checks everything that can be checked, attacks what is not done yet, and scores. */
-#include "host/sweep/job.h"
+#include "host/sweep/summary.h"
 #include "host/sweep/worker.h"
 
 static bool check_config(const rap_config *config, const rap_job *job, rap_error *error)
 {
     if (!config->surrogate)
         return rap_fail(error, RAP_INPUT, "name the model to attack with --surrogate");
+    if (!job->output || job->clean)
+        return rap_fail(error, RAP_INPUT, "an attack needs an output, and takes no clean images");
     if (config->snapshots && !config->stop_count)
         return rap_fail(error, RAP_INPUT, "no snapshot comes before the last of the %ld iterations",
                         config->iterations);
@@ -41,16 +43,16 @@ static bool produce_result(rap_cell *cell, rap_worker *worker, rap_error *error)
     return ok;
 }
 
-json_t *rap_job_attack(const rap_job *job, rap_error *error)
+char *rap_job_attack(const rap_job *job, rap_error *error)
 {
     rap_subjects subjects = {0};
     rap_cell cell = {.subjects = &subjects, .path = job->output};
     rap_worker worker = {.monitor = job->monitor};
     rap_panel panel = {0};
-    const bool ok = rap_config_resolve(job->settings, &cell.config, error) &&
+    const bool ok = rap_settings_check(job->settings, RAP_FOR_ATTACK, "an attack", error) &&
+                    rap_config_resolve(job->settings, &cell.config, error) &&
                     check_config(&cell.config, job, error) &&
-                    rap_subjects_open(&subjects, job->inputs, job->input_count, &cell.config,
-                                      job->monitor, error) &&
+                    rap_subjects_open(&subjects, job, &cell.config, error) &&
                     rap_worker_open_surrogates(&worker, cell.config.surrogate, error) &&
                     rap_cell_describe(&cell, &worker.surrogates, &panel, job->monitor, error) &&
                     produce_result(&cell, &worker, error);
@@ -59,6 +61,8 @@ json_t *rap_job_attack(const rap_job *job, rap_error *error)
     rap_dataset_close(&subjects.dataset);
     json_decref(cell.record);
     /* Victims come one at a time, and after the attack's memory is free. */
-    return ok ? rap_score_result(job->output, &cell.config, job->per_image, job->monitor, error)
-              : NULL;
+    return rap_summary_text(
+        ok ? rap_score_result(job->output, &cell.config, job->per_image, job->monitor, error)
+           : NULL,
+        error);
 }

@@ -4,7 +4,6 @@
 #include "host/attack/protocol.h"
 #include "host/base/files.h"
 #include "host/io/arrays.h"
-#include "host/sweep/job.h"
 #include "host/sweep/responses.h"
 #include "host/sweep/score.h"
 #include "host/sweep/subjects.h"
@@ -65,8 +64,8 @@ static bool open_arrays(folders *f, const rap_job *job, const rap_config *config
                          config->scale, arrays, error))
         return false;
     const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
-    const rap_dataset_spec spec = {&config->clean,    1,  config->labels, count,
-                                   (int)config->size, 1.0};
+    const rap_dataset_spec spec = {&config->clean,    1,   config->labels, count,
+                                   (int)config->size, 1.0, job->clean};
     return rap_dataset_open(clean, &spec, job->monitor, error) &&
            ((clean->count == count && clean->height == arrays->height &&
              clean->width == arrays->width) ||
@@ -82,8 +81,10 @@ static bool open_folders(folders *f, const rap_job *job, const rap_config *confi
 {
     const rap_dataset_spec adversarial = {
         job->inputs,   job->input_count,  config->clean ? NULL : config->labels,
-        config->limit, (int)config->size, 1.0};
-    const rap_dataset_spec clean = {&config->clean, 1, config->labels, 1, (int)config->size, 1.0};
+        config->limit, (int)config->size, 1.0,
+        job->images};
+    const rap_dataset_spec clean = {&config->clean,    1,   config->labels, 1,
+                                    (int)config->size, 1.0, job->clean};
     if (!rap_dataset_open(&f->datasets[RAP_ADVERSARIAL], &adversarial, job->monitor, error) ||
         (config->clean &&
          (!rap_dataset_open(&f->datasets[RAP_CLEAN], &clean, job->monitor, error) ||
@@ -144,7 +145,8 @@ static bool score_folder(const rap_exam *exam, const char *name, const rap_job *
     return ok;
 }
 
-static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_error *error)
+static json_t *eval_folder(const rap_job *job, const char *input, const rap_config *config,
+                           rap_error *error)
 {
     folders f = {0};
     rap_pool *pool = &f.datasets[RAP_ADVERSARIAL].pool;
@@ -152,21 +154,20 @@ static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_err
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
     json_t *summary = NULL;
-    bool ok =
-        (rap_is_array_name(job->inputs[0]) ? open_arrays : open_folders)(&f, job, config, error) &&
-        rap_check_image_size(f.labelled->height, f.labelled->width, error) &&
-        (f.labelled->label_file ||
-         rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET",
-                  job->inputs[0])) &&
-        (config->victims
-             ? rap_model_names(pool, config->victims, names, &count, error)
-             : config->responses ||
-                   rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
-        rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
-        rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
-                              config->targeted, &exam.images, error) &&
-        (summary = rap_summary_new(&exam.images, NULL, error)) &&
-        (!config->clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
+    bool ok = (rap_is_array_name(input) ? open_arrays : open_folders)(&f, job, config, error) &&
+              rap_check_image_size(f.labelled->height, f.labelled->width, error) &&
+              (f.labelled->label_file ||
+               rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET",
+                        input)) &&
+              (config->victims
+                   ? rap_model_names(pool, config->victims, names, &count, error)
+                   : config->responses ||
+                         rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
+              rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
+              rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
+                                    config->targeted, &exam.images, error) &&
+              (summary = rap_summary_new(&exam.images, NULL, error)) &&
+              (!config->clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
     for (size_t i = 0; ok && i < count; i++)
         ok = score_folder(&exam, names[i], job, config, summary, error);
     ok = ok && (!config->responses ||
@@ -179,14 +180,17 @@ static json_t *eval_folder(const rap_job *job, const rap_config *config, rap_err
     return ok ? summary : NULL;
 }
 
-json_t *rap_job_eval(const rap_job *job, rap_error *error)
+static json_t *evaluate(const rap_job *job, rap_error *error)
 {
     static const char *const for_folders[] = {"clean", "labels", "label-check",
                                               "size",  "limit",  "targeted"};
     rap_config config;
-    if (!rap_config_resolve(job->settings, &config, error))
+    if (!rap_settings_check(job->settings, RAP_FOR_EVAL, "scoring", error) ||
+        !rap_config_resolve(job->settings, &config, error) ||
+        (!job->images && !job->input_count && !rap_fail(error, RAP_INPUT, "no images were given")))
         return NULL;
-    const char *input = job->inputs[0];
+    const char *input = job->images ? "the array" : job->inputs[0];
+    config.clean = job->clean ? "the clean array" : config.clean;
     if (!config.victims && !config.responses)
         config.victims = rap_protocol_victims(&config);
     if ((config.synonyms && !config.responses) ||
@@ -197,15 +201,20 @@ json_t *rap_job_eval(const rap_job *job, rap_error *error)
             "--synonyms goes with --responses, --scale with .npy files and --eps with --clean");
         return NULL;
     }
-    if (job->input_count > 1 || rap_is_folder(input) || rap_is_image_name(input) ||
+    if (job->images || job->input_count > 1 || rap_is_folder(input) || rap_is_image_name(input) ||
         rap_is_array_name(input))
-        return eval_folder(job, &config, error);
+        return eval_folder(job, input, &config, error);
     for (size_t i = 0; i < RAP_COUNT(for_folders); i++)
-        if (rap_settings_get(job->settings, for_folders[i])) {
+        if (job->clean || rap_settings_get(job->settings, for_folders[i])) {
             rap_error_set(error, RAP_INPUT,
                           "--%s is for folders of images; a result is scored as it was made",
                           for_folders[i]);
             return NULL;
         }
     return rap_score_result(input, &config, job->per_image, job->monitor, error);
+}
+
+char *rap_job_eval(const rap_job *job, rap_error *error)
+{
+    return rap_summary_text(evaluate(job, error), error);
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "host/base/files.h"
-#include "host/sweep/job.h"
 #include "host/sweep/picture.h"
 
 enum { MOST_PICTURE_ROWS = 16 };
@@ -113,6 +112,8 @@ static bool export_picture(const rap_result *result, const char *path, rap_error
 
 bool rap_job_export(const rap_job *job, rap_error *error)
 {
+    if (job->input_count != 1 || !job->output)
+        return rap_fail(error, RAP_INPUT, "an export needs one result and an output");
     rap_result result;
     bool ok = rap_result_open(&result, job->inputs[0], false, error);
     const size_t size = (size_t)result.images.height * result.images.width * 3;

@@ -98,11 +98,13 @@ bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const r
            (!partners || opened->seed == config->seed || s->dataset.total <= RAP_MOST_PARTNERS);
 }
 
-bool rap_subjects_open(rap_subjects *s, const char *const *inputs, size_t input_count,
-                       const rap_config *config, const rap_monitor *monitor, rap_error *error)
+bool rap_subjects_open(rap_subjects *s, const rap_job *job, const rap_config *config,
+                       rap_error *error)
 {
-    const rap_dataset_spec spec = {inputs,        input_count,       config->labels,
-                                   config->limit, (int)config->size, config->crop};
+    const rap_dataset_spec spec = {job->inputs,   job->input_count,  config->labels,
+                                   config->limit, (int)config->size, config->crop,
+                                   job->images};
+    const rap_monitor *monitor = job->monitor;
     const rap_dataset *dataset = &s->dataset;
     *s = (rap_subjects){0};
     return rap_dataset_open(&s->dataset, &spec, monitor, error) &&
@@ -196,8 +198,7 @@ bool rap_subjects_label(rap_subjects *s, const rap_config *config, const rap_ens
 {
     rap_dataset *dataset = &s->dataset;
     if (!dataset->label_file) {
-        rap_notice(monitor,
-                   "there is no label file, so the surrogate's clean predictions are the labels");
+        rap_notice(monitor, "there are no labels, so the surrogate's clean predictions serve");
         return predict(dataset, dataset->entries, dataset->count, config, surrogates, monitor,
                        error) &&
                (!s->partner_count || predict(dataset, s->partners, s->partner_count, config,

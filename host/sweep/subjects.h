@@ -14,8 +14,8 @@ typedef struct {
 
 /* Opens the data set and reads every image once, so that a bad one stops the run before it starts.
  * Close `subjects->dataset` whether or not this succeeds. */
-bool rap_subjects_open(rap_subjects *subjects, const char *const *inputs, size_t input_count,
-                       const rap_config *config, const rap_monitor *monitor, rap_error *error);
+bool rap_subjects_open(rap_subjects *subjects, const rap_job *job, const rap_config *config,
+                       rap_error *error);
 
 /* Whether subjects that were opened for `opened` are also those of `config`. */
 bool rap_subjects_serve(const rap_subjects *subjects, const rap_config *opened,

@@ -93,3 +93,12 @@ bool rap_summary_add(json_t *summary, const rap_images *images, const rap_scores
             (!per_image || json_object_set_new(victim, "images", verdicts(images, scores)) == 0)) ||
            rap_json_made(NULL, error);
 }
+
+char *rap_summary_text(json_t *summary, rap_error *error)
+{
+    char *text = json_dumps(summary, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    if (summary && !text)
+        rap_error_set(error, RAP_SYSTEM, "out of memory for the summary");
+    json_decref(summary);
+    return text;
+}

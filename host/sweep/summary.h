@@ -15,5 +15,8 @@ rap_tally rap_tally_of(const rap_images *images, const rap_scores *scores, rap_v
 /* A summary with no victims yet. `record` is a result's configuration, or NULL. */
 json_t *rap_summary_new(const rap_images *images, json_t *record, rap_error *error);
 
+/* The summary as text, for free(). It takes the summary over; NULL stays NULL. */
+char *rap_summary_text(json_t *summary, rap_error *error);
+
 bool rap_summary_add(json_t *summary, const rap_images *images, const rap_scores *scores,
                      bool per_image, rap_error *error);

@@ -47,7 +47,9 @@ static bool find_subjects(rap_sweep *sweep, rap_cell *cell, rap_error *error)
     s->opened = opened;
     s->next = sweep->subjects;
     sweep->subjects = s;
-    return rap_subjects_open(&s->subjects, &sweep->data, 1, opened, sweep->worker.monitor, error);
+    const rap_job job = {
+        .inputs = &sweep->data, .input_count = 1, .monitor = sweep->worker.monitor};
+    return rap_subjects_open(&s->subjects, &job, opened, error);
 }
 
 static bool check_sizes(const rap_sweep *sweep, const rap_dataset *dataset, rap_error *error)

@@ -65,7 +65,12 @@ bool rap_victim_open(rap_victim *v, const char *name, int height, int width,
         return false;
     v->height = height;
     v->width = width;
-    v->name = v->defence_count ? name : v->model->name;
+    const size_t own = strlen(v->model->name), chain = strlen(name) - strlen(rest);
+    if (!v->defence_count)
+        v->name = v->model->name;
+    else if (strlen(rest) > own && rest[own] == '=' &&
+             !(v->name = rap_pool_printf(&v->pool, error, "%.*s", (int)(chain + own), name)))
+        return false;
     v->sha256 = v->model->sha256;
     for (size_t i = 0; i < v->defence_count && v->sha256; i++)
         if (v->defences[i].model)

@@ -90,8 +90,7 @@ static bool read_normalisation(rap_model *model, const char *path, rap_error *er
     } else if (model->std[0] == 0.0F) {
         return rap_fail(error, RAP_INPUT,
                         "%s does not say how to normalise; put {\"mean\": [R, G, B], \"std\": [R, "
-                        "G, B]} in %s, "
-                        "with 0s and 1s if the model takes pixels in [0, 1]",
+                        "G, B]} in %s, with 0s and 1s if the model takes pixels in [0, 1]",
                         path, beside.text);
     }
     return rap_model_check_preprocessing(model, error) || rap_fail_in(error, "%s", path);
@@ -165,8 +164,26 @@ static rap_model *load_generator(const char *name, const rap_monitor *monitor, r
                : NULL;
 }
 
+/* ALIAS=MODEL. A file's path is not recorded then. */
+static rap_model *load_as(const char *text, int length, const rap_monitor *monitor,
+                          rap_error *error)
+{
+    const char *name = text + length + 1;
+    rap_model *model = rap_model_open(name, monitor, error);
+    if (model &&
+        (model->name = rap_pool_printf(&model->weights.pool, error, "%.*s", length, text))) {
+        model->source = rap_exists(name) ? model->name : model->source;
+        return model;
+    }
+    rap_model_free(model);
+    return NULL;
+}
+
 rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_error *error)
 {
+    const size_t alias = strcspn(name, "=/");
+    if (alias && name[alias] == '=' && !rap_exists(name))
+        return load_as(name, (int)alias, monitor, error);
     rap_suggestion suggestion = {.word = name};
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         if (strcasecmp(entry->name, name) == 0)

@@ -8,8 +8,8 @@ import torch
 
 import toys
 import transforms
-from librap import Images
 from statement import stages_of, to_tensor
+from toys import Images
 from trajectories import agreement, engine, settings_for, state
 from zoo import photographs, twin
 

@@ -6,7 +6,8 @@ import torch
 
 import toys
 from command import rap, summary
-from librap import Attack, Classifier, Images, RapError
+from rap import Classifier, Error
+from toys import Images, attack_on
 from zoo import wrap
 
 
@@ -14,7 +15,7 @@ def test_the_seed_and_the_name_key_the_draws():
     data, models = toys.images(2), [toys.toy().rap]
     twins = Images(data.pixels[[0, 0, 0]], ["a", "a", "b"], [1] * 3, [2] * 3)
     first, second = (
-        Attack(models, data, {"method": "rap", "iterations": 2, "seed": s}).run(twins)
+        attack_on(models, data, {"method": "rap", "iterations": 2, "seed": s})(twins)
         for s in (0, 1)
     )
     assert np.array_equal(first[0], first[1])
@@ -32,7 +33,7 @@ def altered(change):
 def test_a_zero_gradient_leaves_the_image_alone():
     data, blind = toys.images(3), altered(lambda network: network.stem[0].weight.zero_())
     assert np.array_equal(
-        Attack([blind], data, {"method": "mtdi+rap", "iterations": 3}).run(data), data.pixels
+        attack_on([blind], data, {"method": "mtdi+rap", "iterations": 3})(data), data.pixels
     )
 
 
@@ -43,25 +44,25 @@ def test_values_that_are_not_finite_stop_the_run(settings):
         network.fc.weight.mul_(1e30)
 
     data = toys.images(2)
-    with pytest.raises(RapError, match="image-0 are not finite"):
-        Attack([altered(overflow)], data, settings | {"iterations": 2}).run(data)
-    with pytest.raises(RapError, match="not finite"):
-        Classifier([altered(overflow)], 32, 32, {}).logits(data.pixels)
+    with pytest.raises(Error, match="image-0 are not finite"):
+        attack_on([altered(overflow)], data, settings | {"iterations": 2})(data)
+    with pytest.raises(Error, match="not finite"):
+        Classifier(altered(overflow)).logits(data.pixels)
 
 
 def test_wrong_arguments_are_refused_and_leave_the_attack_usable():
     data, models = toys.images(3), [toys.toy().rap]
-    attack = Attack(models, data, {"method": "mi", "iterations": 2})
-    expected = attack.run(data)
-    with pytest.raises(RapError, match="32x32 pixels, not 32x31"):
-        attack.run(toys.images(3, 31, 32))
-    with pytest.raises(RapError, match="outside 0 to 9"):
-        attack.run(Images(data.pixels, data.ids, [0, 10, 0], data.targets))
-    assert np.array_equal(attack.run(data), expected)
-    with pytest.raises(RapError, match="another class"):
-        Attack(models, toys.subset(data, [0]), {"method": "admix"}).run(data)
-    with pytest.raises(RapError, match="10 classes but toy_smooth has 7"):
-        Attack([*models, toys.toy(classes=7).rap], data, {})
+    attack = attack_on(models, data, {"method": "mi", "iterations": 2})
+    expected = attack(data)
+    with pytest.raises(Error, match="partner images of 32x31"):
+        attack_on(models, data, {"method": "admix"})(toys.images(3, 31, 32))
+    with pytest.raises(Error, match="outside 0 to 9"):
+        attack(Images(data.pixels, data.ids, [0, 10, 0], data.targets))
+    assert np.array_equal(attack(data), expected)
+    with pytest.raises(Error, match="another class"):
+        attack_on(models, toys.subset(data, [0]), {"method": "admix"})(data)
+    with pytest.raises(Error, match="10 classes but toy_smooth has 7"):
+        attack_on([*models, toys.toy(classes=7).rap], data, {})(data)
 
 
 @pytest.mark.parametrize(

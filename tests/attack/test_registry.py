@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 
 import toys
+from built import BUILD
 from command import STANDIN, needs_cuda_build, rap, refusal
-from librap import BUILD, Attack, RapError
+from rap import Error
 from statement import stages_of
+from toys import attack_on
 from trajectories import settings_for
 from zoo import wrap
 
@@ -61,14 +63,14 @@ def test_budget_repeatability_and_independence_of_the_batch(method):
     least = 8 if method == "ttp" else 1
     data = toys.images(5, draw.randrange(least, 45), draw.randrange(least, 45))
     models = [toys.toy("toy_relu", seed).rap for seed in range(draw.randrange(1, 3))]
-    attack = Attack(models, data, settings)
-    result = attack.run(data)
+    attack = attack_on(models, data, settings)
+    result = attack(data)
     moved = np.abs(result.astype(int) - data.pixels).max()
     assert moved <= 255 * eps + 1e-9
     assert (moved > 0) == (eps > 0)
-    assert np.array_equal(attack.run(data), result)
+    assert np.array_equal(attack(data), result)
     order = [2, 3, 0, 1] if "cfm.group" in settings else [4, 1, 2]
-    again = Attack(models, data, settings | {"batch": 1}).run(toys.subset(data, order))
+    again = attack_on(models, data, settings | {"batch": 1})(toys.subset(data, order))
     assert np.array_equal(again, result[order])
 
 
@@ -88,7 +90,7 @@ def test_the_cuda_back_end_matches_the_reference(method, plans, monkeypatch):
     models = [toys.toy("toy_relu" if "bp" in method else "toy_smooth").rap]
     settings = small(method) | {"precision": "fp32"}
     ours, theirs = (
-        Attack(models, data, settings | {"device": device}).run(data)
+        attack_on(models, data, settings | {"device": device})(data)
         for device in ("cuda", "reference")
     )
     assert (ours != data.pixels).mean() > 0.2
@@ -132,8 +134,8 @@ def test_a_surrogate_that_overflows_stops_every_method():
     model.network.stem[0].weight.mul_(1e38)
     broken, data = wrap("toy_smooth", model, toys.CLASSES), toys.images(3, 12, 12)
     for method in set(METHODS) - {"ttp"}:
-        with pytest.raises(RapError, match="not finite"):
-            Attack([broken], data, small(method)).run(data)
+        with pytest.raises(Error, match="not finite"):
+            attack_on([broken], data, small(method))(data)
 
 
 def test_the_guides_method_is_short_and_compiles(tmp_path):

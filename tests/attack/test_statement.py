@@ -7,8 +7,8 @@ import pytest
 
 import toys
 from draws import philox
-from librap import Images
 from statement import stages_of, to_levels, to_tensor
+from toys import Images
 from trajectories import agreement, engine, settings_for, state
 from zoo import Twin, photographs, twin, wrap
 
@@ -105,7 +105,8 @@ def check_each_step(pairs, data, method, targeted, settings, share, distance):
     """Restarts the statement from the engine's state before every step."""
     seen = defaultdict(dict)
 
-    def observe(name, iteration, mix, step, first, values):
+    def observe(trace):
+        name, iteration, mix, step, first, values = trace
         if first == 0:
             seen[name, iteration][mix, step] = values[0]
 

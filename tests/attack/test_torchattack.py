@@ -10,7 +10,7 @@ import torchattack
 import torchvision
 
 import toys
-from librap import Images
+from toys import Images
 from trajectories import engine
 from zoo import Normalised, Twin, photographs, twin
 

@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
+from built import BUILD
 from command import rap, refusal, run, summary
-from librap import BUILD
 from zoo import photographs
 
 

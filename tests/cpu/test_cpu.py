@@ -6,8 +6,9 @@ import torch
 
 import toys
 from command import rap, read, refusal
-from librap import Attack, Classifier, Model
 from parity import distance
+from rap import Classifier, Model
+from toys import attack_on
 from zoo import photographs, twin
 
 
@@ -77,9 +78,7 @@ needs_int8 = pytest.mark.skipif(
 def test_8_bit_logits_and_gradients_are_near_pytorchs(name):
     pair, pixels = twin(name), photographs(2, 100, 100) / 255
     weights = np.eye(1000, dtype=np.float32)[[285, 968]]
-    logits, gradient = Classifier([pair.rap], 100, 100, {"precision": "int8"}).gradient(
-        pixels, weights
-    )
+    logits, gradient = Classifier(pair.rap, precision="int8").gradient(pixels, weights)
     x = torch.tensor(pixels, dtype=torch.float32, requires_grad=True)
     expected = pair.torch(x.permute(0, 3, 1, 2))
     (slope,) = torch.autograd.grad((expected * torch.tensor(weights)).sum(), x)
@@ -89,11 +88,11 @@ def test_8_bit_logits_and_gradients_are_near_pytorchs(name):
 
 @needs_int8
 def test_8_bit_results_ignore_the_batch_and_int8_search_changes_only_the_search():
-    data, models = toys.images(3, 72, 72), [Model.open("resnet18")]
+    data, models = toys.images(3, 72, 72), [Model("resnet18")]
 
     def attack(precision, **more):
         settings = {"method": "mi+rap", "iterations": 2, "rap.steps": 1, "device": "cpu"}
-        return Attack(models, data, settings | {"precision": precision} | more).run(data)
+        return attack_on(models, data, settings | {"precision": precision} | more)(data)
 
     assert np.array_equal(attack("int8"), attack("int8", batch=1))
     assert not np.array_equal(attack("int8-search"), attack("auto"))

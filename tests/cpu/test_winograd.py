@@ -7,8 +7,8 @@ from torch import nn
 
 import toys
 from exports import MEAN, STD
-from librap import Classifier, Model
 from parity import distance, torch_gradient
+from rap import Classifier, Model
 from zoo import Normalised, randomise, write_onnx
 
 
@@ -25,9 +25,9 @@ def errors(folder, layers, pixels):
     randomise(network)
     model = Normalised(network, MEAN, STD)
     weights = np.random.default_rng(0).normal(size=(len(pixels), 10))
-    opened = Model.open(write_onnx(model, size, folder / "model.onnx"))
+    opened = Model(write_onnx(model, size, folder / "model.onnx"))
     settings = {"device": "cpu", "precision": "fp32"}
-    ours = Classifier([opened], size, size, settings).gradient(pixels, weights)
+    ours = Classifier(opened, **settings).gradient(pixels, weights)
     return list(map(distance, ours, torch_gradient(model, pixels, weights, torch.float64)))
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from built import BUILD
 from command import STANDIN, needs_cuda_build, rap
-from librap import BUILD
 
 # Each with its native size, and the least that it takes.
 FAMILIES = {

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 def test_the_gpu_check_runs_to_the_end(tmp_path):
     """torch.compile takes minutes on two cores, and other tests run the selftest."""
     subprocess.run([ROOT / "tools/pack"], check=True, capture_output=True)
-    assert (ROOT / "build/prebuilt.tar.xz").stat().st_size < 55e6
+    assert (ROOT / "build/rap.tar.xz").stat().st_size < 55e6
     command = [
         sys.executable,
         ROOT / "tools/gpu-check",
@@ -24,5 +24,5 @@ def test_the_gpu_check_runs_to_the_end(tmp_path):
     ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    for step in ("build", "speed", "prebuilt", "parity", "families", "tuning"):
+    for step in ("build", "speed", "prebuilt", "parity", "families", "ensemble", "tuning"):
         assert f"| {step} | passed |" in done.stdout

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from built import BUILD
 from command import needs_cuda_build
-from librap import BUILD
 
 BIAS, GATE = 1, 8
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 from torch import nn
 
+from built import BUILD
 from command import STANDIN, config_of, needs_cuda_build, rap, read, refusal, run, summary
-from librap import BUILD
 
 pytestmark = needs_cuda_build
 

@@ -7,8 +7,8 @@ import pytest
 
 import toys
 from command import rap, read, refusal, run
-from librap import Images
 from scene import Scene
+from toys import Images
 
 SAME = {
     "CRLF": lambda t: t.replace("\n", "\r\n"),

@@ -13,9 +13,9 @@ import convert
 import toys
 from command import rap, read, refusal, summary
 from exports import create
-from librap import Classifier, Model
 from parity import distance, torch_gradient
 from published import Denoising, Purifier, from_tensorpack
+from rap import Classifier, Model
 from zoo import Normalised
 
 
@@ -58,7 +58,7 @@ def test_a_robust_checkpoint_loads_by_its_name_without_running_its_code(tmp_path
     )
     assert run(tmp_path / "resnet50_linf_eps4.0.ckpt")[0] == 0
     assert not (tmp_path / "exploded").exists()
-    ours = Classifier([Model.open("resnet50_linf_eps4.0")], 32, 32, {}).logits(toys.pictures(1))
+    ours = Classifier(Model("resnet50_linf_eps4.0")).logits(toys.pictures(1))
     assert distance(ours, model(toys.as_input(toys.pictures(1))).numpy()) < 1e-5
     assert "exists" in run(tmp_path / "resnet50_linf_eps4.0.ckpt")[1]
 
@@ -81,7 +81,7 @@ def test_a_users_checkpoint_needs_its_normalisation_and_must_match(tmp_path, run
     assert "not built in" in run(*command, *normalisation, "-o", tmp_path / "folder")[1]
     assert not (tmp_path / "folder").exists()
     assert "matches PyTorch" in run(*command, *normalisation, "-o", tmp_path / "mine.onnx")[1]
-    assert Model.open(tmp_path / "mine.onnx").classes == 10
+    assert Model(tmp_path / "mine.onnx").classes == 10
 
 
 def purifier_state(dense):
@@ -183,7 +183,7 @@ def test_feature_denoising_has_pytorchs_logits_and_gradients(tmp_path, run, file
     model = Normalised(Denoising(from_tensorpack(arrays)), (0.5,) * 3, (0.5,) * 3)
     assert np.array_equal(model.network.get("conv1.weight")[5, 0], arrays["conv0/W"][:, :, 2, 5])
     pixels, weights = toys.pictures(1, 70, 65) / 255, np.ones((1, 10))
-    ours = Classifier([Model.open(name)], 70, 65, {}).gradient(pixels, weights)
+    ours = Classifier(Model(name)).gradient(pixels, weights)
     assert distance(ours[1], torch_gradient(model, pixels, weights, torch.float32)[1]) < 0.02
 
 

@@ -14,8 +14,8 @@ from torchvision.models import convnext, swin_transformer, vision_transformer
 import toys
 from command import config_of, rap, read, refusal
 from exports import MEAN, STD, create, errors
-from librap import Classifier, Model, RapError
 from parity import distance
+from rap import Classifier, Error, Model
 from zoo import Normalised, randomise, write_onnx
 
 
@@ -103,9 +103,7 @@ def edit(path, change, **options):
 
 
 def logits(path, size=32):
-    return Classifier([Model.open(path)], size, size, {}, gradients=False).logits(
-        toys.pictures(2, size, size)
-    )
+    return Classifier(Model(path)).logits(toys.pictures(2, size, size))
 
 
 def test_an_attack_on_a_file_is_the_attack_on_its_built_in_twin(scene, toy_file):
@@ -142,16 +140,14 @@ def test_only_a_graph_that_needs_its_size_gets_resized_images(scene, toy_file):
 
 def test_normalisation_is_never_guessed(toy_file):
     expected, beside = logits(toy_file), toy_file.with_suffix(".json")
-    values = json.loads(beside.read_text())
+    values = {entry.key: json.loads(entry.value) for entry in onnx.load(toy_file).metadata_props}
+    beside.write_text(json.dumps(values | {"mean": [0, 0, 0]}))
+    assert not np.allclose(logits(toy_file), expected)
     beside.unlink()
-    with pytest.raises(RapError, match=r"does not say how to normalise.*toy\.json"):
-        Model.open(toy_file)
-    edit(
-        toy_file,
-        lambda m: onnx.helper.set_model_props(
-            m, {key: json.dumps(value) for key, value in values.items()}
-        ),
-    )
+    edit(toy_file, lambda m: m.ClearField("metadata_props"))
+    with pytest.raises(Error, match=r"does not say how to normalise.*toy\.json"):
+        Model(toy_file)
+    beside.write_text(json.dumps(values))
     assert np.array_equal(logits(toy_file), expected)
 
 
@@ -173,8 +169,8 @@ def test_a_nan_among_the_weights_is_refused(toy_file):
         tensor.raw_data = np.float32("nan").tobytes() + tensor.raw_data[4:]
 
     edit(toy_file, spoil)
-    with pytest.raises(RapError, match="holds a NaN"):
-        Model.open(toy_file)
+    with pytest.raises(Error, match="holds a NaN"):
+        Model(toy_file)
 
 
 def test_an_unsupported_operator_is_named_with_its_node(scene, toy_file):
@@ -194,7 +190,6 @@ def test_external_data_stays_inside_the_models_folder(scene, toy_file, location)
     onnx.save(
         onnx.load(toy_file), path, save_as_external_data=True, location="toy.data", size_threshold=0
     )
-    toy_file.with_suffix(".json").rename(folder / "toy.json")
     assert np.array_equal(logits(path), expected)
 
     (folder / "toy.data").rename(scene.folder / "secret")
@@ -203,15 +198,15 @@ def test_external_data_stays_inside_the_models_folder(scene, toy_file, location)
     for tensor in model.graph.initializer:
         tensor.external_data[0].value = location
     path.write_bytes(model.SerializeToString())
-    with pytest.raises(RapError, match="outside the model's folder"):
-        Model.open(path)
+    with pytest.raises(Error, match="outside the model's folder"):
+        Model(path)
 
 
 def test_a_truncated_or_damaged_file_is_refused_or_runs(toy_file):
     whole, draw = toy_file.read_bytes(), random.Random(0)
     toy_file.write_bytes(whole[:-50])
-    with pytest.raises(RapError, match="truncated"):
-        Model.open(toy_file)
+    with pytest.raises(Error, match="truncated"):
+        Model(toy_file)
     outcomes = set()
     for _ in range(300):
         data = bytearray(whole)
@@ -219,6 +214,6 @@ def test_a_truncated_or_damaged_file_is_refused_or_runs(toy_file):
         toy_file.write_bytes(data)
         try:
             outcomes.add(logits(toy_file).shape)
-        except RapError:
+        except Error:
             outcomes.add("refused")
     assert outcomes == {(2, 10), "refused"}

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import toys
-from librap import Classifier, Model, RapError
 from parity import distance, measure, torch_gradient
+from rap import Classifier, Error, Model
 from zoo import photographs, twin
 
 
@@ -38,7 +38,7 @@ def test_pretrained(name, size):
 def test_random_weights_at_odd_sizes(name, size):
     pair, pixels = twin(f"random:{name}"), toys.pictures(3, *size) / 255
     weights = np.random.default_rng(0).normal(size=(3, 1000))
-    logits, gradient = Classifier([pair.rap], *size, {"device": "cpu"}).gradient(pixels, weights)
+    logits, gradient = Classifier(pair.rap, device="cpu").gradient(pixels, weights)
     exact_logits, exact = torch_gradient(pair.torch, pixels, weights, torch.float64)
     assert distance(logits, exact_logits) < 1e-5
     # A flipped ReLU shows in one image's gradient, but not in all three.
@@ -49,7 +49,7 @@ def test_random_weights_at_odd_sizes(name, size):
 def test_the_gradient_is_the_slope_of_the_logits(device):
     generator = np.random.default_rng(1)
     pixels, weights = toys.pictures(1) / 255, generator.normal(size=(1, toys.CLASSES))
-    classifier = Classifier([toys.toy().rap], 32, 32, {"device": device})
+    classifier = Classifier(toys.toy().rap, device=device)
     _, gradient = classifier.gradient(pixels, weights)
     step = 1e-3 * np.sign(gradient) * generator.uniform(size=pixels.shape)
     above, below = (classifier.gradient(pixels + sign * step, weights)[0] for sign in (1, -1))
@@ -59,7 +59,7 @@ def test_the_gradient_is_the_slope_of_the_logits(device):
 def test_the_reference_back_end_matches_pytorch():
     pair, pixels = toys.toy("toy_relu"), toys.pictures(2, 33, 30) / 255
     weights = np.random.default_rng(2).normal(size=(2, toys.CLASSES))
-    ours = Classifier([pair.rap], 33, 30, {"device": "reference"}).gradient(pixels, weights)
+    ours = Classifier(pair.rap, device="reference").gradient(pixels, weights)
     theirs = torch_gradient(pair.torch, pixels, weights, torch.float64)
     assert max(map(distance, ours, theirs)) < 1e-5
 
@@ -71,7 +71,7 @@ def test_other_pretrained_families(name):
     pair, pixels = twin(name), photographs(2, 160, 160)
     assert (
         distance(
-            Classifier([pair.rap], 160, 160, {}, gradients=False).logits(pixels),
+            Classifier(pair.rap).logits(pixels),
             toys.logits(pair, pixels),
         )
         < 1e-5
@@ -81,7 +81,7 @@ def test_other_pretrained_families(name):
 def test_a_background_class_is_dropped_so_that_models_can_be_mixed():
     pairs, pixels = [toys.toy(classes=1001), toys.toy(seed=1, classes=1000)], toys.pictures(1) / 255
     weights = np.random.default_rng(3).normal(size=(1, 1000))
-    ours = Classifier([pair.rap for pair in pairs], 32, 32, {}).gradient(pixels, weights)
+    ours = Classifier([pair.rap for pair in pairs]).gradient(pixels, weights)
     first = torch_gradient(pairs[0].torch, pixels, np.pad(weights, ((0, 0), (1, 0))), torch.float64)
     second = torch_gradient(pairs[1].torch, pixels, weights, torch.float64)
     assert distance(ours[0], (first[0][:, 1:] + second[0]) / 2) < 1e-5
@@ -89,5 +89,5 @@ def test_a_background_class_is_dropped_so_that_models_can_be_mixed():
 
 
 def test_an_image_that_is_too_small_names_the_model_and_the_cure():
-    with pytest.raises(RapError, match=r"inception_v3: the image is too small .* --size"):
-        Classifier([Model.open("random:inception_v3")], 32, 32, {})
+    with pytest.raises(Error, match=r"inception_v3: the image is too small .* --size"):
+        Classifier(Model("random:inception_v3")).logits(toys.pictures(1))

@@ -14,7 +14,7 @@ from skimage import metrics
 import sweeps
 import toys
 from command import rap, read, refusal, run
-from librap import Images
+from toys import Images
 
 HOSTILE = "=1+1<img src=x onerror=a()>\\input{x}%&_^~$|[`'\""
 

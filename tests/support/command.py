@@ -7,7 +7,7 @@ import subprocess
 import h5py
 import pytest
 
-from librap import BUILD
+from built import BUILD
 
 STANDIN = BUILD / "tests" / "librap-cuda-standin.so"
 needs_cuda_build = pytest.mark.skipif(not STANDIN.exists(), reason="built without a CUDA toolkit")

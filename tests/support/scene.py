@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import toys
-from librap import Images
+from toys import Images
 from zoo import Twin
 
 

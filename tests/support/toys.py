@@ -1,6 +1,7 @@
 """The toy networks in PyTorch, and small data sets."""
 
 import json
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 
-from librap import Images
+from rap import Attack
 from zoo import Normalised, Twin, randomise, wrap
 
 CLASSES = 10
@@ -69,6 +70,30 @@ def pictures(count, height=32, width=32, seed=0):
     smooth = np.stack([np.asarray(Image.fromarray(c).resize((width, height))) for c in coarse])
     return np.clip(1.4 * smooth - 50 + generator.normal(0, 12, smooth.shape), 0, 255).astype(
         np.uint8
+    )
+
+
+@dataclass
+class Images:
+    pixels: np.ndarray
+    ids: list
+    labels: np.ndarray
+    targets: np.ndarray
+
+    def __post_init__(self):
+        self.labels, self.targets = (
+            np.array(self.labels, np.int32),
+            np.array(self.targets, np.int32),
+        )
+
+
+def attack_on(models, partners, settings):
+    """A function of Images. Their targets count only if the settings say so."""
+    attack = Attack(
+        models, partners=(partners.pixels, partners.labels), settings={"targeted": False} | settings
+    )
+    return lambda data, observe=None: attack(
+        data.pixels, data.labels, data.targets, ids=data.ids, observe=observe
     )
 
 

@@ -3,8 +3,8 @@
 import copy
 
 import toys
-from librap import Attack
 from statement import Statement, stages_of
+from toys import attack_on
 
 # Few copies show as much as many.
 SMALL = {
@@ -27,7 +27,7 @@ def settings_for(method, **more):
 def engine(pairs, data, method, targeted, settings, observer=None):
     chosen = {"method": method, "targeted": targeted, "device": "cpu", "precision": "fp32"}
     chosen |= {key: value for key, value in settings.items() if key != "module"}
-    return Attack([pair.rap for pair in pairs], data, chosen).run(data, observer)
+    return attack_on([pair.rap for pair in pairs], data, chosen)(data, observer)
 
 
 def state(pairs, data, index, stages, targeted, settings):

@@ -12,8 +12,8 @@ from scipy.stats import binomtest
 
 import toys
 from command import config_of, rap, read, refusal, summary
-from librap import Attack, Images
 from scene import Scene
+from toys import Images, attack_on
 
 
 def test_the_file_has_the_documented_layout(scene):
@@ -50,9 +50,9 @@ def test_the_file_has_the_documented_layout(scene):
 
 def test_the_command_gives_the_librarys_bytes_whatever_the_limit(scene):
     rap(*scene.attack("--limit", 3, method="mtdai+rap"))
-    expected = Attack(
+    expected = attack_on(
         [scene.surrogate.rap], scene.images, {"method": "mtdai+rap", "iterations": 3}
-    ).run(scene.images)
+    )(scene.images)
     assert np.array_equal(read(scene.output, "adversarial"), expected[:3])
     with h5py.File(scene.output) as result:
         assert "target" not in result

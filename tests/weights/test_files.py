@@ -11,13 +11,11 @@ from safetensors.torch import load_file, save_file
 
 import toys
 from command import refusal
-from librap import Classifier, Model, RapError
+from rap import Classifier, Error, Model
 
 
 def logits(model):
-    return Classifier([model], 32, 32, {"device": "reference"}, gradients=False).logits(
-        toys.pictures(2)
-    )
+    return Classifier(model, device="reference").logits(toys.pictures(2))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
@@ -28,7 +26,7 @@ def test_each_number_format_gives_pytorchs_logits(tmp_path, dtype):
     toys.save_model(tmp_path, "toy_smooth", model, dtype=dtype)
     model.network.to(dtype).float()
     expected = model(toys.as_input(toys.pictures(2)))
-    np.testing.assert_allclose(logits(Model.open(tmp_path)), expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(logits(Model(tmp_path)), expected, rtol=1e-4, atol=1e-4)
 
 
 def rewrite(path, change, padding=0):
@@ -42,13 +40,13 @@ def rewrite(path, change, padding=0):
 
 
 def test_tensors_need_not_be_aligned(scene):
-    expected = logits(Model.open(scene.victim_folder))
+    expected = logits(Model(scene.victim_folder))
     rewrite(
         scene.victim_folder / "model.safetensors",
         lambda h: h.update(__metadata__={"a": "b"}),
         padding=1,
     )
-    assert np.array_equal(logits(Model.open(scene.victim_folder)), expected)
+    assert np.array_equal(logits(Model(scene.victim_folder)), expected)
 
 
 def edit_tensors(change):
@@ -115,7 +113,7 @@ def test_a_config_for_another_network_is_refused(scene, change, cause):
 
 def test_random_damage_to_the_header_is_refused_or_harmless(scene):
     path, draw = scene.victim_folder / "model.safetensors", random.Random(0)
-    whole, expected = path.read_bytes(), logits(Model.open(scene.victim_folder))
+    whole, expected = path.read_bytes(), logits(Model(scene.victim_folder))
     refused = 0
     for _ in range(300):
         data = bytearray(whole)
@@ -124,7 +122,7 @@ def test_random_damage_to_the_header_is_refused_or_harmless(scene):
         )
         path.write_bytes(data)
         try:
-            assert np.array_equal(logits(Model.open(scene.victim_folder)), expected)
-        except RapError:
+            assert np.array_equal(logits(Model(scene.victim_folder)), expected)
+        except Error:
             refused += 1
     assert refused > 200

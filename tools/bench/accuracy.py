@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from librap import Classifier
+from rap import Classifier
 from zoo import twin
 
 
@@ -34,11 +34,7 @@ def main() -> int:
     failed = False
     for name in arguments.models.split(","):
         pair = twin(name)
-        ours = (
-            Classifier([pair.rap], pixels.shape[1], pixels.shape[2], {}, gradients=False)
-            .logits(pixels)
-            .argmax(1)
-        )
+        ours = Classifier(pair.rap).logits(pixels).argmax(1)
         images = torch.tensor(pixels).permute(0, 3, 1, 2) / 255
         theirs = (
             torch.cat([pair.torch(batch) for batch in torch.split(images, 4)]).argmax(1).numpy()

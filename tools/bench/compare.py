@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from librap import BUILD
+from built import BUILD
 
 # Keeps glibc from returning each large tensor to the kernel, which halves PyTorch's speed on a CPU.
 TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(64 << 30)}

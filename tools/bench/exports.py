@@ -13,8 +13,8 @@ import torch
 import torchvision
 from torch import nn
 
-from librap import Classifier, Model
 from parity import distance, torch_gradient
+from rap import Classifier, Model
 from zoo import Normalised, photographs, randomise, write_onnx
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -41,12 +41,12 @@ def create(name: str, **options: Any) -> Normalised:
 
 def errors(model: Normalised, path: Path, size: int, device: str = "cpu") -> tuple[float, float]:
     """Of the logits and of an input gradient, against PyTorch in fp32."""
-    ours = Model.open(path)
+    ours = Model(path)
     pixels, weights = (
         photographs(1, size, size) / 255,
         np.random.default_rng(0).normal(size=(1, ours.classes)),
     )
-    logits, gradient = Classifier([ours], size, size, {"device": device}).gradient(pixels, weights)
+    logits, gradient = Classifier(ours, device=device).gradient(pixels, weights)
     their_logits, theirs = torch_gradient(model, pixels, weights, torch.float32)
     return distance(logits, their_logits), distance(gradient, theirs)
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from librap import Array, Classifier, RapError
-from zoo import Normalised, Twin, photographs, twin
+from rap import Classifier, Error
+from zoo import Array, Normalised, Twin, photographs, twin
 
 
 @dataclass
@@ -74,9 +74,7 @@ def measure(pair: Twin, images: Array, device: str) -> Errors:
     ] -= 1
 
     def ours(precision: str) -> tuple[Array, Array]:
-        return Classifier(
-            [pair.rap], images.shape[1], images.shape[2], {"device": device, "precision": precision}
-        ).gradient(pixels, weights)
+        return Classifier(pair.rap, device=device, precision=precision).gradient(pixels, weights)
 
     _, exact = torch_gradient(pair.torch, pixels, weights, torch.float64, peer)
     their_logits, theirs = torch_gradient(pair.torch, pixels, weights, torch.float32, peer)
@@ -90,7 +88,7 @@ def measure(pair: Twin, images: Array, device: str) -> Errors:
     )
     try:
         errors.bf16 = distance(ours("bf16")[1], theirs)
-    except RapError as error:
+    except Error as error:
         if "no bf16" not in str(error):
             raise
         return errors

@@ -15,7 +15,7 @@ import torch
 import torchattack
 import torchvision
 
-from librap import Attack, Images
+from rap import Attack
 from zoo import photographs, twin
 
 LAYER = {"feature_layer_cfg": "layer2.3"}
@@ -57,8 +57,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
 
     pair, labels = twin("resnet50"), list(range(a.images))
-    data = Images(photographs(a.images, a.size, a.size), list(map(str, labels)), labels, labels)
-    pixels = torch.tensor(data.pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2).contiguous()
+    pixels = (
+        torch.tensor(photographs(a.images, a.size, a.size) / 255, dtype=torch.float32)
+        .permute(0, 3, 1, 2)
+        .contiguous()
+    )
     normalise = torchvision.transforms.Normalize(pair.torch.mean, pair.torch.std)
     print("| Method | torchattack's | Faster by |\n|---|---|---|")
     for method, settings, name, options in PAIRS:
@@ -68,12 +71,15 @@ def main() -> None:
             network, normalise, torch.device("cpu"), steps=a.iterations, **options
         )
         ours = Attack(
-            [pair.rap],
-            data,
-            {"method": method, "iterations": a.iterations, "device": "cpu"} | settings,
+            pair.rap,
+            partners=(pixels, labels),
+            settings=settings,
+            method=method,
+            iterations=a.iterations,
+            device="cpu",
         )
         ratios = [
-            seconds(theirs, pixels, torch.tensor(labels)) / seconds(ours.run, data)
+            seconds(theirs, pixels, torch.tensor(labels)) / seconds(ours, pixels, labels)
             for _ in range(1 + a.rounds)
         ]
         print(f"| `{method}` | {name} | {statistics.median(ratios[1:]):.1f}x |", flush=True)

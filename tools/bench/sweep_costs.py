@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from librap import BUILD
+from built import BUILD
 
 
 def measure(*words: object) -> tuple[float, float]:

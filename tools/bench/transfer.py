@@ -15,9 +15,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
-from librap import BUILD, Array
+from built import BUILD
 
 
 def merged(common: list[str], own: list[str]) -> list[str]:
@@ -29,13 +30,13 @@ def merged(common: list[str], own: list[str]) -> list[str]:
     return kept + own
 
 
-def margins(path: Path) -> Array:
+def margins(path: Path) -> NDArray[np.float64]:
     with h5py.File(path) as result:
         each = np.mean([victim["margin"][:] for victim in result["victims"].values()], 0)
         return np.asarray(each if "target" in result else -each)
 
 
-def gain(ours: Array, baseline: Array) -> str:
+def gain(ours: NDArray[np.float64], baseline: NDArray[np.float64]) -> str:
     differences = ours - baseline[: len(ours)]
     if not differences.any():
         return ""

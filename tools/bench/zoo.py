@@ -1,9 +1,5 @@
 """PyTorch's side of each built-in architecture."""
 
-import contextlib
-import io
-import json
-import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.resources import files
@@ -13,12 +9,14 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from librap import Array, Model
+from rap import Model, _export
 
+Array = NDArray[Any]
 PHOTOGRAPHS = (
     "chelsea.png", "coffee.png", "rocket.jpg", "astronaut.png", "motorcycle_left.png", "hubble_deep_field.jpg",
     "ihc.png", "retina.jpg",
@@ -125,29 +123,18 @@ def torch_model(name: str) -> Normalised:
 
 
 def wrap(architecture: str, model: Normalised, classes: int) -> Model:
-    state = {name: value.float().numpy() for name, value in model.network.state_dict().items()}
-    return Model.wrap(architecture, state, classes, model.mean, model.std)
+    state = model.network.state_dict()
+    return Model.from_state(architecture, state, classes=classes, mean=model.mean, std=model.std)
 
 
 def twin(name: str) -> Twin:
     model = torch_model(name)
     random = name.startswith("random:")
-    return Twin(
-        model, wrap(name.removeprefix("random:"), model, 1000) if random else Model.open(name)
-    )
+    return Twin(model, wrap(name.removeprefix("random:"), model, 1000) if random else Model(name))
 
 
 def write_onnx(model: Normalised, size: int, path: Path, dynamo: bool = False) -> Path:
-    torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(
-            model.network,
-            (torch.zeros(1, 3, size, size),),
-            path,
-            dynamo=dynamo,
-            opset_version=None if dynamo else 17,
-        )
-    path.with_suffix(".json").write_text(json.dumps({"mean": model.mean, "std": model.std}))
+    _export.write_onnx(model.network, size, size, model.mean, model.std, path, dynamo)
     return path
 
 

@@ -131,26 +131,10 @@ bool cli_parse(const cli_command *command, char **words, cli_arguments *argument
     return true;
 }
 
-void cli_print_option(const char *spelling, const rap_option *option, char joiner)
+void cli_visit_options(const cli_command *command, cli_visitor *visit)
 {
-    static const char *const placeholders[] = {[RAP_FLAG] = "",        [RAP_INT] = "N",
-                                               [RAP_ODD_INT] = "N",    [RAP_REAL] = "X",
-                                               [RAP_PIXELS] = "N/255", [RAP_CHOICE] = ""};
-    int width = printf("  %s%s%c%s", spelling, option->name, joiner,
-                       option->kind == RAP_TEXT ? option->placeholder : placeholders[option->kind]);
-    for (int i = 0; option->choices && option->choices[i]; i++)
-        width += printf("%s%s", i ? "|" : "", option->choices[i]);
-    printf("%*s %s", width < 32 ? 32 - width : 0, "", option->help);
-    if (option->preset && option->kind != RAP_FLAG)
-        printf(" [%s]", option->preset);
-    putchar('\n');
-}
-
-void cli_print_help(const cli_command *command)
-{
-    printf("usage: rap %s %s\n\n%s\n\n", command->name, command->operands, command->summary);
     for (int table = 0; table < TABLES; table++)
         for (const rap_option *option = table_of(command, table); option && option->name; option++)
             if (takes(command, option))
-                cli_print_option(prefix_of(option), option, ' ');
+                visit(prefix_of(option), option, ' ');
 }

@@ -3,7 +3,7 @@
 static bool run(const cli_arguments *arguments, rap_error *error)
 {
     const rap_job job = cli_job(arguments);
-    if (cli_print_summary(arguments, rap_job_attack(&job, error)))
+    if (cli_print_summary(arguments, rap_job_attack(&job, error), error))
         return true;
     if (error->status == RAP_CANCELLED)
         rap_error_set(error, RAP_CANCELLED, "interrupted; the same command resumes");

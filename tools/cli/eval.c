@@ -3,7 +3,7 @@
 static bool run(const cli_arguments *arguments, rap_error *error)
 {
     const rap_job job = cli_job(arguments);
-    return cli_print_summary(arguments, rap_job_eval(&job, error));
+    return cli_print_summary(arguments, rap_job_eval(&job, error), error);
 }
 
 const cli_command cli_eval = {

@@ -1,4 +1,4 @@
-#include "tools/cli/summary.h"
+#include "tools/cli/output.h"
 
 static bool run(const cli_arguments *arguments, rap_error *error)
 {

@@ -4,12 +4,6 @@
 #include "host/report/tables.h"
 #include "tools/cli/output.h"
 
-static bool write_plot(const cli_arguments *arguments, FILE *file, rap_error *error)
-{
-    return rap_report_flatness(arguments->inputs, arguments->input_count, file, arguments->monitor,
-                               error);
-}
-
 /* The rise at both ends of the slice. */
 static void add_row(rap_study *study, rap_table *table, const rap_run *run, json_t *curve)
 {
@@ -35,6 +29,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
         return rap_fail(error, RAP_INPUT, "-o names the plot, which must end in .svg");
     if (!rap_config_resolve(arguments->settings, &config, error))
         return false;
+    const rap_job job = cli_job(arguments);
     rap_study study;
     json_t *curves = json_object();
     bool ok = rap_study_list(&study, arguments->inputs, arguments->input_count, error);
@@ -52,7 +47,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     }
     ok = ok &&
          (json_object_size(curves) || rap_fail(error, RAP_INPUT, "no cell is finished yet")) &&
-         (!arguments->output || cli_deliver(arguments, write_plot, error));
+         (!arguments->output || cli_deliver(arguments, rap_report_flatness(&job, error), error));
     if (ok && arguments->json) {
         json_dumpf(curves, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
         putchar('\n');

@@ -3,19 +3,18 @@
 
 #include "tools/cli/cli.h"
 
-static const cli_command *const commands[] = {
+const cli_command *const cli_commands[] = {
 #ifndef RAP_CORE_ONLY
-    &cli_attack,   &cli_eval,   &cli_sweep,   &cli_report,
-    &cli_flatness, &cli_export, &cli_fetch,   &cli_models,
+    &cli_attack,  &cli_eval,  &cli_sweep,    &cli_report, &cli_flatness,
+    &cli_export,  &cli_fetch, &cli_models,   &cli_manual, &cli_completion,
 #endif
-    &cli_methods,  &cli_bench,  &cli_selftest};
+    &cli_methods, &cli_bench, &cli_selftest, NULL};
 
 static void print_overview(void)
 {
-    puts("rap measures how adversarial examples transfer between image classifiers.\n\n"
-         "usage: rap COMMAND [--help]\n");
-    for (size_t i = 0; i < RAP_COUNT(commands); i++)
-        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    puts("rap " CLI_PURPOSE ".\n\nusage: rap COMMAND [--help]\n");
+    for (const cli_command *const *command = cli_commands; *command; command++)
+        printf("  %-10s %s\n", (*command)->name, (*command)->summary);
 }
 
 static bool run_command(const cli_command *command, int count, char **words, rap_error *error)
@@ -46,10 +45,10 @@ static bool dispatch(int argc, char **argv, rap_error *error)
     if (strcmp(name, "--version") == 0)
         return puts("rap " RAP_VERSION) >= 0;
     rap_suggestion suggestion = {.word = name};
-    for (size_t i = 0; i < RAP_COUNT(commands); i++) {
-        if (strcmp(commands[i]->name, name) == 0)
-            return run_command(commands[i], argc, argv + 2, error);
-        rap_suggest(&suggestion, commands[i]->name);
+    for (size_t i = 0; cli_commands[i]; i++) {
+        if (strcmp(cli_commands[i]->name, name) == 0)
+            return run_command(cli_commands[i], argc, argv + 2, error);
+        rap_suggest(&suggestion, cli_commands[i]->name);
     }
     return rap_fail(error, RAP_INPUT, "unknown command '%s' (see 'rap --help')%s", name,
                     suggestion.hint);

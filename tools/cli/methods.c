@@ -24,10 +24,7 @@ static bool run(const cli_arguments *arguments, rap_error *error)
             return false;
         if (method->variants)
             printf("  %s\n", method->variants);
-        char family[32];
-        snprintf(family, sizeof family, "%s.", rap_method_family(method));
-        for (const rap_option *option = method->options; option && option->name; option++)
-            cli_print_option(family, option, '=');
+        cli_visit_settings(method, cli_print_option);
     }
     putchar('\n');
     for (const rap_method_alias *alias = rap_method_aliases; alias->name; alias++) {

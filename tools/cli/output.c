@@ -4,22 +4,22 @@
 
 #include "host/base/files.h"
 
-bool cli_deliver(const cli_arguments *arguments,
-                 bool (*write)(const cli_arguments *arguments, FILE *file, rap_error *error),
-                 rap_error *error)
+rap_job cli_job(const cli_arguments *a)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
-        return rap_fail_errno(error, "the document");
-    bool ok = write(arguments, memory, error);
-    const bool failed = ferror(memory);
-    ok = (fclose(memory) == 0 && !failed) ? ok : rap_fail_errno(error, "the document");
-    if (ok && arguments->output)
-        ok = rap_file_replace(arguments->output, text, size, error);
-    else if (ok)
-        fwrite(text, 1, size, stdout);
+    return (rap_job){a->settings,
+                     a->inputs,
+                     a->input_count,
+                     .output = a->output,
+                     .per_image = a->per_image,
+                     .monitor = a->monitor};
+}
+
+bool cli_deliver(const cli_arguments *arguments, char *text, rap_error *error)
+{
+    const bool ok = text && (!arguments->output ||
+                             rap_file_replace(arguments->output, text, strlen(text), error));
+    if (ok && !arguments->output)
+        fputs(text, stdout);
     free(text);
     return ok;
 }

@@ -1,9 +1,10 @@
-/* Where a command's document goes: standard output, or the file of -o. */
+/* What the commands that are jobs share. */
 #pragma once
 
 #include "tools/cli/cli.h"
 
-/* `write` fills memory, so that a failure leaves no half of a document. */
-bool cli_deliver(const cli_arguments *arguments,
-                 bool (*write)(const cli_arguments *arguments, FILE *file, rap_error *error),
-                 rap_error *error);
+rap_job cli_job(const cli_arguments *arguments);
+
+/* Writes a document to the file of -o, or else to standard output, and frees it. Returns false if
+ * it is NULL. */
+bool cli_deliver(const cli_arguments *arguments, char *text, rap_error *error);

@@ -51,19 +51,19 @@ static bool save_script(rap_sweep *sweep, const cli_arguments *arguments, size_t
 {
     cli_words words;
     rap_path here;
-    char *text = NULL;
-    size_t size = 0;
+    rap_draft draft;
     /* A node with no GPU should fail rather than spend days on its CPU. */
     if ((strcasecmp(sweep->cells[0].cell.config.device, "auto") == 0 &&
          !rap_settings_set(arguments->settings, "device", "cuda", error)) ||
         !cli_sweep_words(sweep, arguments, &words, error))
         return false;
-    FILE *memory = getcwd(here.text, sizeof here.text) ? open_memstream(&text, &size) : NULL;
-    if (!memory)
-        return rap_fail_errno(error, path);
-    write_script(memory, sweep, &words, here.text, tasks);
-    const bool ok = (fclose(memory) == 0 || rap_fail_errno(error, path)) &&
-                    rap_file_replace(path, text, size, error);
+    if (!getcwd(here.text, sizeof here.text))
+        return rap_fail_errno(error, "the working folder");
+    if (!rap_draft_open(&draft, error))
+        return false;
+    write_script(draft.file, sweep, &words, here.text, tasks);
+    char *text = rap_draft_close(&draft, true, error);
+    const bool ok = text && rap_file_replace(path, text, strlen(text), error);
     free(text);
     return ok;
 }

@@ -1,9 +1,7 @@
 #include "tools/cli/summary.h"
 
-rap_job cli_job(const cli_arguments *a)
-{
-    return (rap_job){a->settings, a->inputs, a->input_count, a->output, a->per_image, a->monitor};
-}
+#include <jansson.h>
+#include <stdlib.h>
 
 static const char *text_of(json_t *object, const char *key)
 {
@@ -96,16 +94,16 @@ static void print_table(json_t *summary, bool per_image)
             print_verdicts(victim);
 }
 
-bool cli_print_summary(const cli_arguments *arguments, json_t *summary)
+bool cli_print_summary(const cli_arguments *arguments, char *text, rap_error *error)
 {
-    if (!summary)
-        return false;
-    if (arguments->json) {
-        json_dumpf(summary, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-        putchar('\n');
-    } else {
+    json_t *summary = text && !arguments->json ? json_loads(text, 0, NULL) : NULL;
+    const bool ok = text && (arguments->json || summary ||
+                             rap_fail(error, RAP_SYSTEM, "out of memory for the summary"));
+    if (summary)
         print_table(summary, arguments->per_image);
-    }
+    else if (ok)
+        puts(text);
     json_decref(summary);
-    return true;
+    free(text);
+    return ok;
 }

@@ -44,3 +44,5 @@ target_link_options(rap_cuda_objects INTERFACE LINKER:--disable-new-dtags)
 
 add_library(rap-cuda MODULE)
 target_link_libraries(rap-cuda PRIVATE rap_cuda_objects)
+target_link_options(rap-cuda PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)

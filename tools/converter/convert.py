@@ -28,9 +28,9 @@ from safetensors.torch import save_file
 
 import cifar
 from checkpoints import State, read_state
-from librap import Classifier, Model, RapError
 from parity import distance
 from published import Denoising, Generator, Purifier, from_tensorpack
+from rap import Classifier, Error, Model
 from zoo import Normalised, TorchvisionVgg, photographs, write_onnx
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -142,7 +142,7 @@ def write_folder(source: Source, classes: int, folder: Path) -> None:
 def convert(source: Source, output: Path) -> float:
     """Nothing reaches `output` unless the engine's logits match PyTorch's. Returns their distance."""
     as_onnx = output.suffix == ".onnx"
-    for path in [output, output.with_suffix(".json")] if as_onnx else [output]:
+    for path in [output, output.with_suffix(".json")] if as_onnx else [output]:  # it would override
         if path.exists():
             raise ValueError(f"{path} exists; it is kept, so choose another -o")
     pixels = photographs(2, source.size, source.size)
@@ -155,9 +155,7 @@ def convert(source: Source, output: Path) -> float:
             write_onnx(source.model, source.size, staged)
         else:
             write_folder(source, expected.shape[-1], staged)
-        ours = Classifier(
-            [Model.open(staged)], source.size, source.size, {"device": "cpu"}, gradients=False
-        ).logits(pixels)
+        ours = Classifier(Model(staged), device="cpu").logits(pixels)
         error = distance(ours, expected[..., -ours.shape[-1] :])  # without a background class
         if not error <= 1e-4:
             raise ValueError(
@@ -194,7 +192,7 @@ def main() -> int:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         output = a.output or cache / "rap" / "models" / str(source.name)
         print(f"{output}: matches PyTorch to {convert(source, output):.1e}")
-    except (ValueError, KeyError, OSError, RuntimeError, RapError) as error:
+    except (ValueError, KeyError, OSError, RuntimeError, Error) as error:
         print(f"convert: {' '.join(str(error).split())[:400]}", file=sys.stderr)
         return 2
     return 0

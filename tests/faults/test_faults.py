@@ -1,0 +1,88 @@
+"""A failed allocation or write, at each point of some small runs.
+
+CI takes one point in so many, and RAP_FAULTS=all takes each. RAP_FAULTS=every takes each call, and
+not only the first with its stack.
+"""
+
+import os
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+import sweeps
+from built import BUILD
+from command import rap, run
+from zoo import write_onnx
+
+MODE = os.environ.get("RAP_FAULTS")
+SAMPLED = 60  # points of each run, in CI
+
+
+def commands(scene):
+    """Each with what it needs to have run before."""
+    victim = f"jpeg+{scene.victim_folder}"
+    small = ("--limit", 2, "--batch", 1, "--size", 8, "--targeted", "--snapshots", 1)
+    attack = scene.attack(*small, "--set", "rap.steps=1", output="run.h5", iterations=2)
+    grid = {"rap.steps": [1, 2]}
+    file = sweeps.toy_sweep(scene, grid=grid, limit=2, size=8, iterations=1, method="rap")
+    sweep = ("sweep", file, "-o", "grid")
+    onnx = write_onnx(scene.victim.torch, 8, scene.folder / "victim.onnx")
+    return {
+        "attack": (None, (*attack, "--victims", victim)),
+        "eval": (attack, ("eval", "run.h5", "--victims", onnx, "--json", "--per-image")),
+        "export": (attack, ("export", "run.h5", "-o", "images")),
+        "flatness": (attack, ("flatness", "run.h5", "--directions", 1, "--points", 3, "--json")),
+        "sweep": (None, sweep),
+        "report": (sweep, ("report", "grid", "-o", "report.html")),
+    }
+
+
+def content(path):
+    if path.suffix == ".png":
+        return np.asarray(Image.open(path)).tobytes()
+    if path.suffix != ".h5":
+        return path.read_bytes()
+    with h5py.File(path) as result:
+        facts = {key: value for key, value in result.attrs.items() if key != "seconds"}
+    return facts, sweeps.arrays(path)
+
+
+def contents(folder):
+    return {p.relative_to(folder): content(p) for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.mark.parametrize("kind", ["memory", "disk"])
+@pytest.mark.parametrize("name", ["attack", "eval", "export", "flatness", "sweep", "report"])
+def test_a_fault_ends_in_an_error_and_the_same_command_then_succeeds(scene, name, kind):
+    before, command = commands(scene)[name]
+    start, work, count = (scene.folder / part for part in ("start", "work", "count"))
+    start.mkdir()
+    plain = {"OMP_NUM_THREADS": 1}
+    if before:
+        rap(*before, cwd=start, env=plain)
+    preloaded = f"{BUILD / 'tests' / 'librap-faults.so'} {os.environ.get('LD_PRELOAD', '')}"
+    faulty = plain | {"LD_PRELOAD": preloaded, "FAULT_KIND": kind, "FAULT_COUNT": count}
+    faulty |= {"FAULT_EVERY": 1} if MODE == "every" else {}
+
+    def attempt(point):
+        shutil.rmtree(work, ignore_errors=True)
+        shutil.copytree(start, work)
+        return run(*command, cwd=work, env=faulty | {"FAULT_AT": point})
+
+    whole = attempt(0)
+    expected, points = contents(work), int(count.read_text())
+    assert whole.returncode == 0 and points > 0
+    failures, wrong = 0, []
+    for point in range(1, points + 1, 1 if MODE else points // SAMPLED + 1):
+        done = attempt(point)
+        if done.returncode in (1, 2) and done.stderr.splitlines()[-1].startswith("rap: "):
+            failures += 1
+            done = run(*command, cwd=work, env=plain)
+        if (done.returncode, done.stdout) != (0, whole.stdout) or contents(work) != expected:
+            wrong.append((point, done.returncode, done.stderr[-300:]))
+    print(f"{name}, {kind}: {points} points, {failures} errors")
+    assert not wrong
+    assert failures > 0

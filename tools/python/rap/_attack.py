@@ -1,0 +1,68 @@
+"""An attack that stays compiled, for images that come in batches."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+from rap._arrays import Images, Values, address
+from rap._model import Ensemble, Sources
+from rap._monitor import Monitor, Progress, Trace
+from rap._native import Handle, call, merge, new_settings
+
+
+class Attack:
+    """Compiles on the first call, and again if the images' size changes. It writes no file.
+
+    Options are those of attack() that concern neither data sets nor victims. `partners` are the
+    images and labels that Admix and SAFER mix in.
+    """
+
+    def __init__(
+        self,
+        surrogate: Sources,
+        *,
+        partners: tuple[Values, Values] | None = None,
+        settings: Mapping[str, object] | None = None,
+        **options: object,
+    ) -> None:
+        self._settings = merge(settings, options)
+        new_settings(self._settings)  # a wrong one shows now
+        self._ensemble = Ensemble(surrogate)
+        self._partners = None if partners is None else Images(*partners)
+        self._compiled: dict[tuple[int, int, bool], Handle] = {}
+        self._lock = threading.Lock()
+
+    def _compile(self, height: int, width: int, targeted: bool) -> Handle:
+        key = height, width, targeted
+        if key not in self._compiled:
+            self._compiled.clear()
+            settings = new_settings({"targeted": targeted} | self._settings)
+            partners = self._partners.struct if self._partners else None
+            self._compiled[key] = self._ensemble.compile(
+                "attack", settings, height, width, partners
+            )
+        return self._compiled[key]
+
+    def __call__(
+        self,
+        images: Values,
+        labels: Values,
+        targets: Values | None = None,
+        *,
+        ids: Iterable[str] | None = None,
+        progress: Progress | None = None,
+        observe: Callable[[Trace], object] | None = None,
+    ) -> Values:
+        """The adversarial images, in the form of the clean ones. With targets it is targeted.
+
+        Ids key each image's random draws. `observe` sees every step.
+        """
+        clean = Images(images, labels, targets, ids)
+        adversarial = np.empty_like(clean.pixels)
+        _, height, width, _ = adversarial.shape
+        with self._lock:
+            handle = self._compile(height, width, targets is not None)
+            with Monitor(progress, observe, adversarial.shape[1:]) as monitor:
+                call("rap_attack_run", handle, clean.struct, address(adversarial), monitor)
+        return clean.form.restore(adversarial)
