@@ -1,9 +1,9 @@
 #include "weights/safetensors.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "weights/json.h"
 #include "weights/numbers.h"
 
 enum { LONGEST_HEADER = 100000000 };
@@ -131,10 +131,9 @@ bool rap_safetensors_parse(const char *data, size_t size, rap_weights *weights, 
     if (length > LONGEST_HEADER || length > size - sizeof length)
         return rap_fail(error, RAP_INPUT, "the file is truncated or its header's length is wrong");
 
-    json_error_t cause;
-    json_t *header = json_loadb(data + sizeof length, length, JSON_REJECT_DUPLICATES, &cause);
+    json_t *header = rap_json_parse(data + sizeof length, length, JSON_REJECT_DUPLICATES, error);
     if (!header)
-        return rap_fail(error, RAP_INPUT, "its header is not valid JSON: %s", cause.text);
+        return error->status == RAP_INPUT && rap_fail_in(error, "its header is not valid JSON");
     const size_t count = json_object_size(header);
     reader r = {.data = data + sizeof length + length,
                 .size = size - sizeof length - length,

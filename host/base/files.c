@@ -115,19 +115,38 @@ char *rap_file_read(rap_pool *pool, const char *path, size_t limit, size_t *size
     return data;
 }
 
+/* open_memstream() would drop what it has no memory for, and report no error. */
+static ssize_t extend_draft(void *context, const char *data, size_t size)
+{
+    rap_draft *draft = context;
+    if (draft->size + size >= draft->room) {
+        char *text = realloc(draft->text, 2 * (draft->size + size));
+        if (!text)
+            return 0;
+        draft->text = text;
+        draft->room = 2 * (draft->size + size);
+    }
+    memcpy(draft->text + draft->size, data, size);
+    draft->text[draft->size += size] = '\0';
+    return (ssize_t)size;
+}
+
 bool rap_draft_open(rap_draft *draft, rap_error *error)
 {
-    *draft = (rap_draft){0};
-    draft->file = open_memstream(&draft->text, &draft->size);
-    return draft->file || rap_fail_errno(error, "a document");
+    *draft = (rap_draft){.text = rap_alloc(1, 1, error), .room = 1};
+    if (draft->text)
+        draft->file = fopencookie(draft, "w", (cookie_io_functions_t){.write = extend_draft});
+    if (draft->file)
+        return true;
+    free(draft->text);
+    return rap_fail(error, RAP_SYSTEM, "out of memory for a document");
 }
 
 char *rap_draft_close(rap_draft *draft, bool ok, rap_error *error)
 {
     if (!draft->file)
         return NULL;
-    const bool failed = ferror(draft->file);
-    const bool whole = fclose(draft->file) == 0 && !failed && draft->text;
+    const bool failed = ferror(draft->file), whole = fclose(draft->file) == 0 && !failed;
     if (ok && (whole || rap_fail(error, RAP_SYSTEM, "out of memory for a document")))
         return draft->text;
     free(draft->text);

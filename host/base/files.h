@@ -37,7 +37,7 @@ char *rap_file_read(rap_pool *pool, const char *path, size_t limit, size_t *size
 typedef struct {
     FILE *file;
     char *text;
-    size_t size;
+    size_t size, room;
 } rap_draft;
 
 bool rap_draft_open(rap_draft *draft, rap_error *error);

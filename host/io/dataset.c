@@ -1,6 +1,5 @@
 #include "host/io/dataset.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,12 +8,13 @@
 #include "host/base/files.h"
 #include "host/io/codec.h"
 #include "host/io/folder.h"
+#include "weights/json.h"
 
-static bool is_utf8(const char *text)
+static bool check_id(const char *id, rap_error *error)
 {
-    json_t *checked = json_string(text);
-    const bool valid = checked != NULL;
-    json_decref(checked);
+    json_t *text = json_string(id);
+    const bool valid = rap_json_made(text, error);
+    json_decref(text);
     return valid;
 }
 
@@ -28,9 +28,8 @@ static bool index_images(rap_dataset *dataset, rap_error *error)
         if (rap_is_folder(e->path))
             return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files",
                             e->path);
-        if (!is_utf8(e->id))
-            return rap_fail(error, RAP_INPUT, "%s: the name is not UTF-8; rename the file",
-                            e->path);
+        if (!check_id(e->id, error))
+            return rap_fail_in(error, "%s", e->path);
     }
     return rap_entries_sort(dataset->entries, dataset->total, error);
 }
@@ -132,8 +131,8 @@ static bool open_memory(rap_dataset *dataset, const rap_images *images, rap_erro
         const char *id = images->ids[i];
         entries[i] = (rap_entry){id, id, images->labels ? images->labels[i] : -1,
                                  images->targets ? images->targets[i] : -1, 0};
-        if (!is_utf8(id) || !*id)
-            return rap_fail(error, RAP_INPUT, "the id of image %zu is empty or not UTF-8", i);
+        if (!check_id(id, error) || (!*id && !rap_fail(error, RAP_INPUT, "its id is empty")))
+            return rap_fail_in(error, "image %zu", i);
         if ((images->labels && entries[i].label < 0) || (images->targets && entries[i].target < 0))
             return rap_fail(error, RAP_INPUT, "image %s has a negative class", id);
     }

@@ -1,11 +1,11 @@
 #include "host/io/lists.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "host/io/csv.h"
 #include "host/io/imagenet.h"
+#include "weights/json.h"
 
 #define GAPS " \t,;|\"" /* what a spreadsheet may have put in place of a space */
 
@@ -97,11 +97,10 @@ bool rap_list_parse(rap_pool *pool, char *text, const char *name, rap_labels *la
 
 bool rap_samples_parse(rap_pool *pool, const char *text, rap_labels *labels, rap_error *error)
 {
-    json_error_t fault;
-    json_t *root = json_loads(text, 0, &fault), *samples = json_object_get(root, "samples");
+    json_t *root = rap_json_parse(text, strlen(text), 0, error),
+           *samples = json_object_get(root, "samples");
     const size_t count = json_array_size(samples);
-    bool ok = (root || rap_fail(error, RAP_INPUT, "line %d: %s", fault.line, fault.text)) &&
-              (count || rap_fail(error, RAP_INPUT, "it has no list of \"samples\"")) &&
+    bool ok = root && (count || rap_fail(error, RAP_INPUT, "it has no list of \"samples\"")) &&
               (labels->entries = rap_pool_alloc(pool, count, sizeof *labels->entries, error));
     for (; ok && labels->count < count; labels->count++) {
         rap_entry *entry = &labels->entries[labels->count];

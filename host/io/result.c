@@ -57,9 +57,9 @@ bool rap_result_create(rap_result *result, const char *path, const rap_images *i
 {
     *result = (rap_result){
         .path = path, .images = *images, .config = json_incref(config), .writable = true};
-    char *text = json_dumps(config, JSON_INDENT(2));
+    char *text = rap_json_text(config, JSON_INDENT(2), error);
     if (!text)
-        return rap_fail(error, RAP_SYSTEM, "out of memory for the configuration");
+        return false;
     result->file = rap_h5_open(path, RAP_H5_CREATE);
     const bool ok = result->file >= 0 && write_metadata(result, text);
     free(text);
@@ -91,10 +91,20 @@ static bool open_images(rap_result *r)
            open_snapshots(r, shape);
 }
 
+static json_t *read_json(rap_result *r, const char *attribute, rap_error *error)
+{
+    const char *text = rap_h5_read_text(r->file, attribute, &r->pool);
+    json_t *value = text ? rap_json_parse(text, strlen(text), 0, error) : NULL;
+    if (!value && (!text || error->status == RAP_INPUT))
+        rap_h5_fail(r->path, DAMAGED, error);
+    return value;
+}
+
 static bool read_metadata(rap_result *r, rap_error *error)
 {
-    const char *config = rap_h5_read_text(r->file, "config", &r->pool);
-    if (!config || !(r->config = json_loads(config, 0, NULL)) || !open_images(r))
+    if (!(r->config = read_json(r, "config", error)))
+        return false;
+    if (!open_images(r))
         return rap_h5_fail(r->path, DAMAGED, error);
     const size_t count = r->images.count;
     const char **ids = (const char **)rap_pool_alloc(&r->pool, count, sizeof *ids, error);
@@ -182,19 +192,19 @@ bool rap_result_read_cost(const rap_result *result, double *seconds, float *dist
     return ok || rap_h5_fail(result->path, DAMAGED, error);
 }
 
-json_t *rap_result_flatness(rap_result *result)
+bool rap_result_flatness(rap_result *result, json_t **curve, rap_error *error)
 {
-    const char *text = H5Aexists(result->file, "flatness") > 0
-                           ? rap_h5_read_text(result->file, "flatness", &result->pool)
-                           : NULL;
-    return text ? json_loads(text, 0, NULL) : NULL;
+    *curve = NULL;
+    return H5Aexists(result->file, "flatness") <= 0 ||
+           (*curve = read_json(result, "flatness", error));
 }
 
 bool rap_result_set_flatness(rap_result *result, json_t *curve, rap_error *error)
 {
-    char *text = json_dumps(curve, JSON_COMPACT);
+    char *text = rap_json_text(curve, JSON_COMPACT, error);
+    if (!text)
+        return false;
     const bool ok =
-        text &&
         (H5Aexists(result->file, "flatness") <= 0 || H5Adelete(result->file, "flatness") >= 0) &&
         rap_h5_write_text(result->file, "flatness", text);
     free(text);

@@ -1,9 +1,8 @@
 /* The HDF5 result file, which docs/result-file.md describes. */
 #pragma once
 
-#include <jansson.h>
-
 #include "host/base/memory.h"
+#include "weights/json.h"
 
 enum { RAP_FORMAT_VERSION = 1 };
 
@@ -51,8 +50,8 @@ bool rap_result_write_cost(rap_result *result, double seconds, const float *dist
 bool rap_result_read_cost(const rap_result *result, double *seconds, float *distortions,
                           rap_error *error);
 
-/* The result's flatness curve, for json_decref(), or NULL. */
-json_t *rap_result_flatness(rap_result *result);
+/* Sets the result's flatness curve, for json_decref(), or NULL if it has none. */
+bool rap_result_flatness(rap_result *result, json_t **curve, rap_error *error);
 bool rap_result_set_flatness(rap_result *result, json_t *curve, rap_error *error);
 
 size_t rap_result_victim_count(const rap_result *result);

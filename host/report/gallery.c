@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/base/files.h"
 #include "host/io/codec.h"
 #include "host/io/imagenet.h"
 #include "host/report/tables.h"
@@ -42,21 +43,17 @@ static const char *class_name(rap_study *study, const rap_run *run, int32_t clas
 
 static bool write_picture(const rap_result *result, size_t index, FILE *file, rap_error *error)
 {
-    char *png = NULL;
-    size_t size = 0;
+    rap_draft draft;
     rap_image picture = {0};
-    FILE *memory = open_memstream(&png, &size);
     bool ok =
-        (memory || rap_fail_errno(error, "a picture")) &&
-        rap_draw_picture(result, index, 1, &picture, error) &&
+        rap_draft_open(&draft, error) && rap_draw_picture(result, index, 1, &picture, error) &&
         (picture.width <= WIDEST ||
          rap_image_resize(&picture, picture.height * WIDEST / picture.width + 1, WIDEST, error)) &&
-        rap_png_encode(memory, "a picture", &picture, error);
-    if (memory)
-        fclose(memory);
-    unsigned char *text = ok ? rap_alloc(size / 3 + 2, 4, error) : NULL;
+        rap_png_encode(draft.file, "a picture", &picture, error);
+    char *png = rap_draft_close(&draft, ok, error);
+    unsigned char *text = png ? rap_alloc(draft.size / 3 + 2, 4, error) : NULL;
     if ((ok = text != NULL)) {
-        EVP_EncodeBlock(text, (const unsigned char *)png, (int)size);
+        EVP_EncodeBlock(text, (const unsigned char *)png, (int)draft.size);
         fprintf(file,
                 "<img alt='clean, perturbation and adversarial' src='data:image/png;base64,%s'>\n",
                 text);

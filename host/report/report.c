@@ -108,12 +108,7 @@ static bool open_study(rap_study *study, rap_draft *draft, const rap_job *job, r
 
 static char *close_study(rap_study *study, rap_draft *draft, bool ok, rap_error *error)
 {
-    if (ok && study->error.status != RAP_OK) {
-        *error = study->error;
-        ok = false;
-    }
-    rap_study_close(study);
-    return rap_draft_close(draft, ok, error);
+    return rap_draft_close(draft, rap_study_close(study, ok, error), error);
 }
 
 char *rap_job_report(const rap_job *job, const char *format, rap_error *error)

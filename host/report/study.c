@@ -169,8 +169,8 @@ static void read_run(rap_study *study, rap_run *run)
     const size_t victims = ok ? rap_result_victim_count(&result) : 0;
     if (ok) {
         describe(study, run, run->config = hold(study, json_incref(result.config)));
-        run->flatness = rap_result_flatness(&result);
-        run->flatness = run->flatness ? hold(study, run->flatness) : NULL;
+        if (rap_result_flatness(&result, &run->flatness, error) && run->flatness)
+            run->flatness = hold(study, run->flatness);
         run->images = result.images.count;
         run->snapshots = result.versions - RAP_SNAPSHOTS;
         run->gradients = json_number_value(json_object_get(result.config, "gradients_per_image"));
@@ -207,8 +207,11 @@ static bool varies(const rap_study *study, const char *axis)
 static void list_sweep(rap_study *study, const char *folder)
 {
     const char *path = rap_say(study, "%s/" RAP_SWEEP_INDEX, folder);
-    json_t *index = json_load_file(path, 0, NULL), *cells = NULL;
+    json_t *index = is_ok(study) ? rap_json_read(path, RAP_LARGEST_INDEX, &study->error) : NULL;
+    json_t *cells = NULL;
     int version = 0;
+    if (study->error.status == RAP_SYSTEM)
+        return;
     if (!index ||
         json_unpack(hold(study, index), "{si, so, so, so, so}", "format_version", &version, "axes",
                     &study->axes, "victims", &study->victims, "reference", &study->reference,
@@ -333,8 +336,11 @@ double rap_run_reference(const rap_study *study, const rap_run *run, const char 
     return NAN;
 }
 
-void rap_study_close(rap_study *study)
+bool rap_study_close(rap_study *study, bool ok, rap_error *error)
 {
+    if (ok && !is_ok(study))
+        *error = study->error;
     json_decref(study->held);
     rap_pool_free(&study->pool);
+    return ok && is_ok(study) && rap_json_whole(error);
 }

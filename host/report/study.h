@@ -73,4 +73,5 @@ const rap_verdicts *rap_run_verdicts(const rap_run *run, const char *victim);
 /* The published rate, or NaN. */
 double rap_run_reference(const rap_study *study, const rap_run *run, const char *victim);
 
-void rap_study_close(rap_study *study);
+/* Returns `ok`, unless something failed while it was in use. */
+bool rap_study_close(rap_study *study, bool ok, rap_error *error);

@@ -195,7 +195,8 @@ static json_t *describe(const survey *s, json_t *settings, rap_error *error)
     if (ok && curve)
         return curve;
     json_decref(curve);
-    rap_error_set(error, RAP_SYSTEM, "the loss is not finite; try a smaller --range");
+    if (rap_json_whole(error))
+        rap_error_set(error, RAP_SYSTEM, "the loss is not finite; try a smaller --range");
     return NULL;
 }
 
@@ -214,7 +215,8 @@ json_t *rap_flatness(const char *path, const rap_slice *slice, const rap_config 
         json_pack("{sI, sI, sI, sf, ss}", "images", (json_int_t)s.count, "directions",
                   (json_int_t)slice->directions, "points", (json_int_t)slice->points, "range",
                   slice->range, "norm", norms[slice->norm]);
-    json_t *curve = ok ? rap_result_flatness(&s.result) : NULL;
+    json_t *curve = NULL;
+    ok = ok && rap_json_made(settings, error) && rap_result_flatness(&s.result, &curve, error);
     if (ok && !json_equal(json_object_get(curve, "settings"), settings)) {
         json_decref(curve);
         curve = prepare(&s, config, monitor, error) && survey_images(&s, monitor, error)

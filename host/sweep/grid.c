@@ -2,6 +2,7 @@
 
 #include "host/base/files.h"
 #include "host/io/yaml.h"
+#include "weights/json.h"
 
 enum { LARGEST_FILE = 1 << 20, LONGEST_VALUE = 16384 };
 
@@ -14,7 +15,7 @@ typedef struct {
 
 static bool made(const expansion *x, int status)
 {
-    return status == 0 || rap_fail(x->error, RAP_INPUT, "a value is not UTF-8, or memory ran out");
+    return status == 0 || rap_json_made(NULL, x->error);
 }
 
 static const char *as_flag(const char *text)

@@ -3,11 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-bool rap_json_made(const json_t *value, rap_error *error)
-{
-    return value || rap_fail(error, RAP_INPUT, "a name is not UTF-8, or memory ran out");
-}
-
 const char *rap_record_surrogates(json_t *surrogates, rap_pool *pool, rap_error *error)
 {
     const char *names = "";
@@ -125,10 +120,9 @@ static json_t *keyed_part(json_t *record)
 static bool add_key(json_t *record, rap_error *error)
 {
     json_t *part = keyed_part(record);
-    char *text = json_dumps(part, JSON_SORT_KEYS | JSON_COMPACT);
+    char *text = rap_json_text(part, JSON_SORT_KEYS | JSON_COMPACT, error);
     rap_digest key;
-    const bool ok = (text || rap_json_made(NULL, error)) &&
-                    rap_digest_of(text, strlen(text), &key, error) &&
+    const bool ok = text && rap_digest_of(text, strlen(text), &key, error) &&
                     (json_object_set_new(record, "key", json_string(key.hex)) == 0 ||
                      rap_json_made(NULL, error));
     free(text);
@@ -199,7 +193,9 @@ static void name_difference(json_t *stored, json_t *wanted, char *text, size_t s
         if (json_equal(old, value))
             continue;
         const size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(6);
-        char *before = json_dumps(old, flags), *after = json_dumps(value, flags);
+        rap_error ignored;
+        char *before = rap_json_text(old, flags, &ignored),
+             *after = rap_json_text(value, flags, &ignored);
         if (before && after && strlen(before) < 64 && strlen(after) < 64)
             snprintf(text, size, "%s = %s, not %s", key, before, after);
         else

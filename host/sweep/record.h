@@ -1,12 +1,11 @@
 /* The `config` attribute of a result: what was asked for, and what computed it. */
 #pragma once
 
-#include <jansson.h>
-
 #include "host/attack/settings.h"
 #include "host/io/dataset.h"
 #include "models/ensemble.h"
 #include "weights/digest.h"
+#include "weights/json.h"
 
 typedef struct {
     rap_digest images, partners; /* `partners` is empty unless a method mixes them in */
@@ -30,6 +29,3 @@ bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char
 
 /* The names in a record's "surrogates", joined by commas, in the pool. */
 const char *rap_record_surrogates(json_t *surrogates, rap_pool *pool, rap_error *error);
-
-/* Fails if Jansson returned NULL. */
-bool rap_json_made(const json_t *value, rap_error *error);

@@ -37,7 +37,8 @@ static bool names_class(json_t *labels, const rap_synonyms *synonyms, int32_t cl
 /* Returns a new reference to a list of responses. A bare response is a list of one. */
 static json_t *read_responses(const char *path, size_t expected, rap_error *error)
 {
-    json_t *file = rap_read_json(path, error), *inner = json_object_get(file, "responses");
+    json_t *file = rap_json_read(path, RAP_LARGEST_CONFIG, error),
+           *inner = json_object_get(file, "responses");
     json_t *list = inner ? json_incref(inner) : json_pack(json_is_array(file) ? "O" : "[O]", file);
     const bool ok = file && (json_array_size(list) == expected ||
                              rap_fail(error, RAP_INPUT, "%s holds %zu responses, not %zu", path,

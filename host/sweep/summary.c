@@ -96,9 +96,8 @@ bool rap_summary_add(json_t *summary, const rap_images *images, const rap_scores
 
 char *rap_summary_text(json_t *summary, rap_error *error)
 {
-    char *text = json_dumps(summary, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    if (summary && !text)
-        rap_error_set(error, RAP_SYSTEM, "out of memory for the summary");
+    char *text =
+        summary ? rap_json_text(summary, JSON_INDENT(2) | JSON_REAL_PRECISION(15), error) : NULL;
     json_decref(summary);
     return text;
 }

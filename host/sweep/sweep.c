@@ -177,15 +177,19 @@ bool rap_sweep_publish(const rap_sweep *sweep, rap_error *error)
     if (!rap_make_parents(sweep->cells[0].cell.path, error) ||
         !rap_path_format(&path, error, "%s/" RAP_SWEEP_INDEX, sweep->folder))
         return false;
-    json_t *stored = json_load_file(path.text, 0, NULL);
+    rap_error cause = {0};
+    json_t *stored = rap_json_read(path.text, RAP_LARGEST_INDEX, &cause);
+    if (cause.status == RAP_SYSTEM) {
+        *error = cause;
+        return false;
+    }
     const bool same = json_equal(stored, sweep->index);
     const bool foreign = rap_exists(path.text) && !json_is_array(json_object_get(stored, "cells"));
     json_decref(stored);
     if (foreign)
         return rap_fail(error, RAP_INPUT, "%s is not a sweep's index; it is kept", path.text);
-    char *text = same ? NULL : json_dumps(sweep->index, JSON_INDENT(1));
-    const bool ok = same || ((text || rap_json_made(NULL, error)) &&
-                             rap_file_replace(path.text, text, strlen(text), error));
+    char *text = same ? NULL : rap_json_text(sweep->index, JSON_INDENT(1), error);
+    const bool ok = same || (text && rap_file_replace(path.text, text, strlen(text), error));
     free(text);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include "host/sweep/worker.h"
 
 #define RAP_SWEEP_INDEX "sweep.json"
+enum { RAP_LARGEST_INDEX = 1 << 30 };
 
 typedef struct {
     rap_cell cell;

@@ -1,21 +1,5 @@
 #include "models/files/config.h"
 
-#include "host/base/files.h"
-
-json_t *rap_read_json(const char *path, rap_error *error)
-{
-    rap_pool pool = {0};
-    size_t size = 0;
-    json_error_t cause;
-    const char *text = rap_file_read(&pool, path, (size_t)256 << 20, &size, error);
-    json_t *json =
-        text ? json_loads(text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0), 0, &cause) : NULL;
-    if (text && !json)
-        rap_error_set(error, RAP_INPUT, "%s: line %d: %s", path, cause.line, cause.text);
-    rap_pool_free(&pool);
-    return json;
-}
-
 bool rap_read_triple(json_t *list, float values[3])
 {
     double v[3];

@@ -1,11 +1,10 @@
 /* The JSON files that describe a model. */
 #pragma once
 
-#include <jansson.h>
-
 #include "models/model.h"
+#include "weights/json.h"
 
-json_t *rap_read_json(const char *path, rap_error *error);
+enum { RAP_LARGEST_CONFIG = 256 << 20 };
 
 /* Whether `list` is three numbers, and if so what they are. */
 bool rap_read_triple(json_t *list, float values[3]);

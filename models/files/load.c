@@ -39,7 +39,7 @@ static rap_model *read_config(const char *name, const char *source, bool from_hu
 {
     rap_path path, second;
     json_t *config = find_file(source, from_hub, "config.json", &path, monitor, error)
-                         ? rap_read_json(path.text, error)
+                         ? rap_json_read(path.text, RAP_LARGEST_CONFIG, error)
                          : NULL;
     json_t *preprocessor = NULL;
     rap_model *model = NULL;
@@ -47,7 +47,7 @@ static rap_model *read_config(const char *name, const char *source, bool from_hu
         json_object_get(config, "model_type") && !json_object_get(config, "architecture");
     if (*transformers &&
         find_file(source, from_hub, "preprocessor_config.json", &second, monitor, error))
-        preprocessor = rap_read_json(second.text, error);
+        preprocessor = rap_json_read(second.text, RAP_LARGEST_CONFIG, error);
     if (*transformers ? preprocessor != NULL : config != NULL) {
         model = *transformers ? rap_transformers_model(name, config, preprocessor, error)
                               : rap_timm_model(name, config, error);
@@ -80,7 +80,7 @@ static bool read_normalisation(rap_model *model, const char *path, rap_error *er
     if (!rap_path_format(&beside, error, "%.*s.json", (int)(strrchr(path, '.') - path), path))
         return false;
     if (rap_exists(beside.text)) {
-        json_t *json = rap_read_json(beside.text, error);
+        json_t *json = rap_json_read(beside.text, RAP_LARGEST_CONFIG, error);
         const bool whole = rap_read_triple(json_object_get(json, "mean"), model->mean) &&
                            rap_read_triple(json_object_get(json, "std"), model->std);
         json_decref(json);

@@ -196,7 +196,8 @@ static bool read_metadata(const Onnx__Model *file, const char *key, float values
         const Onnx__Pair *pair = file->metadata_props[i];
         if (!pair->key || !pair->value || strcasecmp(pair->key, key) != 0)
             continue;
-        json_t *list = json_loads(pair->value, 0, NULL);
+        rap_error ignored;
+        json_t *list = rap_json_parse(pair->value, strlen(pair->value), 0, &ignored);
         const bool ok = rap_read_triple(list, values);
         json_decref(list);
         return ok;

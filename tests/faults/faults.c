@@ -4,6 +4,7 @@
  * FAULT_AT      the point that fails, from 1. A point is a call with a stack that is new.
  * FAULT_EVERY   if set, every call is a point
  * FAULT_COUNT   a file for the number of points
+ * FAULT_STACK   a file for the stack of the one that fails
  *
  * After a failed write, all later ones fail too, as on a full disk. Memory counts only when the
  * program or one of these libraries asks for it: the others end the process themselves. */
@@ -120,6 +121,12 @@ static bool is_the_point(const void *caller)
     const bool fails = (faults.every || !faults.seen[slot]) && ++faults.count == faults.at;
     faults.seen[slot] = stack;
     pthread_mutex_unlock(&lock);
+    const char *path = fails ? getenv("FAULT_STACK") : NULL;
+    if (path) {
+        const int file = creat(path, 0600);
+        backtrace_symbols_fd(frames, depth, file);
+        close(file);
+    }
     return fails;
 }
 

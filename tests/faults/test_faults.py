@@ -1,11 +1,13 @@
 """A failed allocation or write, at each point of some small runs.
 
-CI takes one point in so many, and RAP_FAULTS=all takes each. RAP_FAULTS=every takes each call, and
-not only the first with its stack.
+CI takes one point in so many, and RAP_FAULTS=all takes each. An allocation is a point if
+its stack is new; under RAP_FAULTS=every, always.
 """
 
 import os
+import re
 import shutil
+import subprocess
 
 import h5py
 import numpy as np
@@ -51,21 +53,31 @@ def content(path):
 
 
 def contents(folder):
-    return {p.relative_to(folder): content(p) for p in folder.rglob("*") if p.is_file()}
+    """Units that could not be removed beside a finished result do no harm."""
+    files = (p for p in folder.rglob("*") if p.is_file() and p.parent.suffix != ".parts")
+    return {path.relative_to(folder): content(path) for path in files}
+
+
+def callers(stack):
+    addresses = re.findall(r"/rap\(\+(\w+)\)", stack.read_text())
+    lines = subprocess.check_output(["addr2line", "-fe", BUILD / "rap", "0", *addresses], text=True)
+    return re.findall(r"\((\w+)\+", stack.read_text())[1:] + lines.split("\n")[2:10:2]
 
 
 @pytest.mark.parametrize("kind", ["memory", "disk"])
 @pytest.mark.parametrize("name", ["attack", "eval", "export", "flatness", "sweep", "report"])
 def test_a_fault_ends_in_an_error_and_the_same_command_then_succeeds(scene, name, kind):
     before, command = commands(scene)[name]
-    start, work, count = (scene.folder / part for part in ("start", "work", "count"))
+    start, work, count, stack = (scene.folder / p for p in ("start", "work", "count", "stack"))
     start.mkdir()
     plain = {"OMP_NUM_THREADS": 1}
     if before:
         rap(*before, cwd=start, env=plain)
     preloaded = f"{BUILD / 'tests' / 'librap-faults.so'} {os.environ.get('LD_PRELOAD', '')}"
     faulty = plain | {"LD_PRELOAD": preloaded, "FAULT_KIND": kind, "FAULT_COUNT": count}
-    faulty |= {"FAULT_EVERY": 1} if MODE == "every" else {}
+    faulty |= {"FAULT_STACK": stack} | (
+        {"FAULT_EVERY": 1} if MODE == "every" or kind == "disk" else {}
+    )
 
     def attempt(point):
         shutil.rmtree(work, ignore_errors=True)
@@ -82,7 +94,7 @@ def test_a_fault_ends_in_an_error_and_the_same_command_then_succeeds(scene, name
             failures += 1
             done = run(*command, cwd=work, env=plain)
         if (done.returncode, done.stdout) != (0, whole.stdout) or contents(work) != expected:
-            wrong.append((point, done.returncode, done.stderr[-300:]))
+            wrong.append(f"{point}: {done.returncode} {done.stderr[-300:]!r} in {callers(stack)}")
     print(f"{name}, {kind}: {points} points, {failures} errors")
-    assert not wrong
+    assert not wrong, "\n".join(wrong)
     assert failures > 0

@@ -48,15 +48,12 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     ok = ok &&
          (json_object_size(curves) || rap_fail(error, RAP_INPUT, "no cell is finished yet")) &&
          (!arguments->output || cli_deliver(arguments, rap_report_flatness(&job, error), error));
-    if (ok && arguments->json) {
-        json_dumpf(curves, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-        putchar('\n');
-    } else if (ok) {
+    if (ok && arguments->json)
+        ok = cli_print_json(curves, 10, error);
+    else if (ok)
         rap_page_table(&(rap_page){stdout, RAP_AS_TEXT}, &table);
-    }
     json_decref(curves);
-    rap_study_close(&study);
-    return ok;
+    return rap_study_close(&study, ok, error);
 }
 
 const cli_command cli_flatness = {

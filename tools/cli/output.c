@@ -23,3 +23,13 @@ bool cli_deliver(const cli_arguments *arguments, char *text, rap_error *error)
     free(text);
     return ok;
 }
+
+bool cli_print_json(const json_t *value, int digits, rap_error *error)
+{
+    char *text = rap_json_text(value, JSON_INDENT(2) | JSON_REAL_PRECISION(digits), error);
+    const bool ok = text != NULL;
+    if (ok)
+        puts(text);
+    free(text);
+    return ok;
+}

@@ -1,6 +1,6 @@
 #include "tools/cli/summary.h"
 
-#include <jansson.h>
+#include "weights/json.h"
 #include <stdlib.h>
 
 static const char *text_of(json_t *object, const char *key)
@@ -96,9 +96,9 @@ static void print_table(json_t *summary, bool per_image)
 
 bool cli_print_summary(const cli_arguments *arguments, char *text, rap_error *error)
 {
-    json_t *summary = text && !arguments->json ? json_loads(text, 0, NULL) : NULL;
-    const bool ok = text && (arguments->json || summary ||
-                             rap_fail(error, RAP_SYSTEM, "out of memory for the summary"));
+    json_t *summary =
+        text && !arguments->json ? rap_json_parse(text, strlen(text), 0, error) : NULL;
+    const bool ok = text && (arguments->json || summary);
     if (summary)
         print_table(summary, arguments->per_image);
     else if (ok)

@@ -1,6 +1,7 @@
 #include "host/report/tables.h"
 #include "host/sweep/estimate.h"
 #include "tools/cli/cluster.h"
+#include "tools/cli/output.h"
 
 typedef struct {
     const char *data, *shard, *sbatch;
@@ -28,7 +29,7 @@ static double number_at(json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-static void print_cells(json_t *list)
+static bool print_cells(json_t *list, rap_error *error)
 {
     rap_study text = {0};
     rap_table table =
@@ -45,7 +46,7 @@ static void print_cells(json_t *list)
             rap_table_add(&text, &table, rap_say(&text, "%.0f", number_at(cell, keys[k])));
     }
     rap_page_table(&(rap_page){stdout, RAP_AS_TEXT}, &table);
-    rap_study_close(&text);
+    return rap_study_close(&text, true, error);
 }
 
 static bool print_state(rap_sweep *sweep, const cli_arguments *arguments, bool timed,
@@ -55,12 +56,12 @@ static bool print_state(rap_sweep *sweep, const cli_arguments *arguments, bool t
     if (!state)
         return false;
     cli_end_progress();
+    bool ok = true;
     if (arguments->json) {
-        json_dumpf(state, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-        putchar('\n');
+        ok = cli_print_json(state, 6, error);
     } else if (timed) {
         const long seconds = (long)number_at(state, "seconds_left");
-        print_cells(json_object_get(state, "list"));
+        ok = print_cells(json_object_get(state, "list"), error);
         printf("%.0f cells, %.0f finished\n%.0f of %.0f gradients left\n%.3g GB more on disk\n"
                "about %ld:%02ld:%02ld on %s\n",
                number_at(state, "cells"), number_at(state, "finished"),
@@ -73,7 +74,7 @@ static bool print_state(rap_sweep *sweep, const cli_arguments *arguments, bool t
                number_at(state, "cells"));
     }
     json_decref(state);
-    return true;
+    return ok;
 }
 
 static bool act(rap_sweep *sweep, const cli_arguments *arguments, rap_share shard, rap_error *error)
