@@ -1,9 +1,37 @@
+import functools
+import os
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 
 import toys
 from scene import Scene
 
 
+@pytest.fixture(autouse=True, scope="session")
+def leaks_count_in_commands():
+    """Under tools/test --sanitize, Python has the runtime preloaded and ignores its own leaks."""
+    if "libasan" in os.environ.get("LD_PRELOAD", ""):
+        del os.environ["LD_PRELOAD"]
+        os.environ["ASAN_OPTIONS"] += ":detect_leaks=1"
+
+
 @pytest.fixture
 def scene(tmp_path):
     return Scene(tmp_path, toys.images(12), toys.toy("toy_relu"), toys.toy("toy_smooth", seed=1))
+
+
+@pytest.fixture
+def mirror(scene):
+    """The variables that make `rap fetch nips2017` take the scene's images."""
+
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    handler = functools.partial(Quiet, directory=scene.data)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield {"RAP_NIPS2017_URL": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*"}
+        server.shutdown()

@@ -85,6 +85,11 @@ struct rap_settings {
     setting *first;
 };
 
+const char *rap_version_string(void)
+{
+    return RAP_VERSION;
+}
+
 rap_pool *rap_settings_pool(const rap_settings *settings)
 {
     return &((rap_settings *)settings)->pool;

@@ -73,7 +73,8 @@ def test_a_fault_ends_in_an_error_and_the_same_command_then_succeeds(scene, name
     plain = {"OMP_NUM_THREADS": 1}
     if before:
         rap(*before, cwd=start, env=plain)
-    preloaded = f"{BUILD / 'tests' / 'librap-faults.so'} {os.environ.get('LD_PRELOAD', '')}"
+    preloaded = BUILD / "tests" / "librap-faults.so"
+    plain |= {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0:exitcode=99"}
     faulty = plain | {"LD_PRELOAD": preloaded, "FAULT_KIND": kind, "FAULT_COUNT": count}
     faulty |= {"FAULT_STACK": stack} | (
         {"FAULT_EVERY": 1} if MODE == "every" or kind == "disk" else {}

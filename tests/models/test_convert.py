@@ -84,32 +84,9 @@ def test_a_users_checkpoint_needs_its_normalisation_and_must_match(tmp_path, run
     assert Model(tmp_path / "mine.onnx").classes == 10
 
 
-def purifier_state(dense):
-    convs = {"conv_first": (64, 3), ("trunk_conv" if dense else "conv_last"): (3, 64)}
-    for i in range(23):
-        if dense:
-            convs |= {
-                f"RRDB_trunk.{i}.RDB{k}.conv{j + 1}": (64 if j == 4 else 32, 64 + 32 * j)
-                for k in (1, 2, 3)
-                for j in range(5)
-            }
-        else:
-            convs |= {f"recon_trunk.{i}.conv{j}": (64, 64) for j in (1, 2)}
-    torch.manual_seed(0)
-    state = {
-        f"{name}.weight": torch.randn(*shape, 3, 3) * 0.2 / (9 * shape[1]) ** 0.5
-        for name, shape in convs.items()
-    }
-    state["trunk_conv.weight" if dense else "conv_last.weight"] *= 0.2 if dense else 10
-    return state | {
-        f"{name}.bias": torch.rand(shape[0]) * (0.5 if shape[0] == 3 else 0.01)
-        for name, shape in convs.items()
-    }
-
-
 @pytest.mark.parametrize(("dense", "parameters"), [(True, 16_550_275), (False, None)])
 def test_a_purifier_stands_before_a_victim(scene, run, dense, parameters):
-    state = purifier_state(dense)
+    state = toys.purifier_state(dense)
     assert parameters in (None, sum(value.numel() for value in state.values()))
     torch.save(state, scene.folder / "NRP.pth")
     assert run(scene.folder / "NRP.pth")[0] == 0

@@ -1,10 +1,13 @@
 """Running the examples of the README and the docs as they stand, on small images and networks."""
 
+import json
 import os
 import re
 import shlex
 import subprocess
 from pathlib import Path
+
+from safetensors.torch import save_file
 
 import toys
 from command import rap
@@ -46,8 +49,6 @@ def fill_caches(home):
     """Puts a toy network under each name of the catalogue. Returns the variables that lead there."""
     rows = [line.split()[:2] for line in rap("models").split("\n\n")[0].splitlines()[1:]]
     for seed, (name, source) in enumerate(rows):
-        if name.startswith("nrp"):
-            continue
         if ".tv" in source or ".tf" in source or ".augreg" in source:
             repository = home / "hub" / f"models--{source.replace('/', '--')}"
             (repository / "refs").mkdir(parents=True, exist_ok=True)
@@ -58,4 +59,8 @@ def fill_caches(home):
         network = toys.Toy(False, 1000)
         toys.randomise(network, seed)
         toys.save_model(folder, "toy_relu", toys.Normalised(network, toys.MEAN, toys.STD), 1000)
+    purifier = home / "cache" / "rap" / "models" / "nrp"
+    save_file(toys.purifier_state(dense=False), purifier / "model.safetensors")
+    config = json.loads((purifier / "config.json").read_text()) | {"architecture": "nrp_resg"}
+    (purifier / "config.json").write_text(json.dumps(config))
     return {"HF_HUB_CACHE": home / "hub", "HF_HUB_OFFLINE": 1, "XDG_CACHE_HOME": home / "cache"}

@@ -1,24 +1,5 @@
-import functools
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
-import pytest
-
 import sweeps
 from command import rap, refusal
-
-
-@pytest.fixture
-def mirror(scene):
-    class Quiet(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    handler = functools.partial(Quiet, directory=scene.data)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield {"RAP_NIPS2017_URL": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*"}
-        server.shutdown()
 
 
 def files(folder):
