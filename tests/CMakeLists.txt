@@ -4,6 +4,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_library(rap-faults MODULE faults/faults.c)
 target_link_libraries(rap-faults PRIVATE rap_flags)
 
+if(NOT RAP_CORE_ONLY) # tools/fuzz links it with clang
+  add_library(rap_fuzz_readers OBJECT fuzz/readers.c)
+  target_link_libraries(rap_fuzz_readers PRIVATE rap_objects)
+endif()
+
 if(NOT RAP_HAS_CUDA)
   return()
 endif()

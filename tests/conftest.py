@@ -18,6 +18,12 @@ def leaks_count_in_commands():
 
 
 @pytest.fixture
+def libraries_may_leak(monkeypatch):
+    """cuDNN does, and so does HDF5 after a failed write."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
+
+@pytest.fixture
 def scene(tmp_path):
     return Scene(tmp_path, toys.images(12), toys.toy("toy_relu"), toys.toy("toy_smooth", seed=1))
 

@@ -117,6 +117,12 @@ rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surro
     if (!rap_settings_check(settings, RAP_FOR_LOOP, "a compiled attack", error) ||
         !rap_config_resolve(settings, &config, error))
         return NULL;
+    if (config.target && !rap_config_of(&config, "ttp")) {
+        rap_error_set(
+            error, RAP_INPUT,
+            "a compiled attack takes targets with its images; the setting target is only for ttp");
+        return NULL;
+    }
     return rap_attack_create(rap_device_open(config.device, error), &config, surrogates,
                              surrogate_count, height, width, partners, error);
 }

@@ -109,7 +109,7 @@ typedef struct rap_attack rap_attack;
 
 /* Compiles an attack on the mean logit of `surrogates`, for images of one size. Admix and SAFER mix
  * in `partners`, whose pixels and labels they read; other methods take NULL. Settings that only a
- * job can follow, such as size, target and victims, are refused. No argument needs to outlive the
+ * job can follow, such as size and victims, are refused. No argument needs to outlive the
  * call. */
 RAP_API rap_attack *rap_attack_new(const rap_settings *settings, rap_model *const *surrogates,
                                    size_t surrogate_count, int height, int width,

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "host/base/files.h"
-
 #include "weights/numbers.h"
 
 enum { LONGEST_HEADER = 4096 };

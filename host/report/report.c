@@ -49,8 +49,9 @@ static void write_notes(const rap_page *page)
         "deviation. The interval of a rate is Wilson's, for n images however many runs there are. "
         "Differences are taken image by image, with Student's interval and test. For success in "
         "single runs, p is from McNemar's exact test. No p is corrected for the number of tests.",
-        "L∞ is the largest change in any image, and L2 the mean on the scale of 0 to 1. Seconds "
-        "are those of the attack alone."};
+        "L∞ is the largest change in any image, and L2 the mean on the scale of 0 to 1. "
+        "Seconds are those of the attack, "
+        "without loading and scoring."};
     rap_page_heading(page, 2, "How to read this");
     for (size_t i = 0; i < RAP_COUNT(notes); i++)
         rap_page_paragraph(page, notes[i]);

@@ -33,9 +33,11 @@ bool rap_fetch_sweep(const char *path, const rap_monitor *monitor, rap_error *er
     json_t *seen = json_object();
     bool ok = rap_grid_read(&grid, path, NULL, error);
     for (size_t i = 0; ok && i < 2 * grid.count; i++) {
-        const char *names =
-            rap_settings_get(grid.points[i / 2].settings, i % 2 ? "victims" : "surrogate");
-        ok = !names || json_object_get(seen, names) || rap_fetch_models(names, monitor, error);
+        rap_config config; /* a protocol may mean other weights by a name */
+        ok = rap_config_resolve(grid.points[i / 2].settings, &config, error);
+        const char *names = !ok ? NULL : (i % 2 ? config.victims : config.surrogate);
+        ok = ok &&
+             (!names || json_object_get(seen, names) || rap_fetch_models(names, monitor, error));
         json_object_set(seen, names, json_true());
     }
     json_decref(seen);

@@ -110,7 +110,7 @@ def test_two_iterations_on_a_pretrained_resnet(method):
 def first_gradient_error(names, side, method, **more):
     pairs, data, seen = [network(name) for name in names], scenes(1, side), []
     settings = settings_for(method, iterations=1, **more)
-    engine(pairs, data, method, False, settings, lambda name, *rest: seen.append((name, rest[-1])))
+    engine(pairs, data, method, False, settings, lambda t: seen.append((t.name, t.values)))
     ours = to_tensor(dict(seen)["gradient"][0])
     s = state(pairs, data, 0, stages_of(method), False, settings)
     if "fia" in method:

@@ -25,6 +25,7 @@ pytestmark = needs_cuda_build
 
 
 @pytest.mark.parametrize("name", FAMILIES if EVERYTHING else ["nasnetalarge"])
+@pytest.mark.usefixtures("libraries_may_leak")
 def test_cudnn_plans_each_kind_of_layer(name):
     device = Path(__file__).with_name("h100-sxm.json")
     command = [

@@ -16,6 +16,7 @@ BIAS, GATE = 1, 8
 @needs_cuda_build
 @pytest.mark.parametrize("precision", ["bf16", "fp32"])
 @pytest.mark.parametrize("gpu", ["h100", "a100"])
+@pytest.mark.usefixtures("libraries_may_leak")
 def test_every_layer_has_plans(gpu, precision):
     device = Path(__file__).with_name(f"{gpu}-sxm.json")
     output = subprocess.check_output(

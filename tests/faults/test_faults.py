@@ -66,6 +66,7 @@ def callers(stack):
 
 @pytest.mark.parametrize("kind", ["memory", "disk"])
 @pytest.mark.parametrize("name", ["attack", "eval", "export", "flatness", "sweep", "report"])
+@pytest.mark.usefixtures("libraries_may_leak")
 def test_a_fault_ends_in_an_error_and_the_same_command_then_succeeds(scene, name, kind):
     before, command = commands(scene)[name]
     start, work, count, stack = (scene.folder / p for p in ("start", "work", "count", "stack"))
@@ -74,7 +75,7 @@ def test_a_fault_ends_in_an_error_and_the_same_command_then_succeeds(scene, name
     if before:
         rap(*before, cwd=start, env=plain)
     preloaded = BUILD / "tests" / "librap-faults.so"
-    plain |= {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0:exitcode=99"}
+    plain |= {"ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=99"}
     faulty = plain | {"LD_PRELOAD": preloaded, "FAULT_KIND": kind, "FAULT_COUNT": count}
     faulty |= {"FAULT_STACK": stack} | (
         {"FAULT_EVERY": 1} if MODE == "every" or kind == "disk" else {}

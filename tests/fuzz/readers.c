@@ -20,7 +20,7 @@ static void run_model(rap_model *model, rap_error *error)
         rap_graph *graph = &engine.graph;
         const rap_program *program = rap_graph_program(graph);
         rap_tensor *image = rap_keep(rap_scratch(graph, RAP_F32, 16, 16, 3));
-        rap_tensor *logits = rap_keep(rap_model_logits(graph, model, image));
+        rap_tensor *logits = rap_keep(rap_model_build(graph, model, image).logits);
         rap_keep(rap_gradient(graph, logits, rap_keep(rap_scratch_like(graph, logits)), image));
         if (rap_engine_compile(&engine, 1, 1, error))
             rap_engine_run(&engine, program, 1, (rap_cursor){0}, error);

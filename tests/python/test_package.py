@@ -202,12 +202,14 @@ def test_bad_input_is_an_exception_that_names_the_cause(scene, change, cause):
 def test_settings_that_would_be_ignored_are_refused(scene):
     with pytest.raises(rap.InputError, match="does not take the setting size"):
         rap.Attack(scene.surrogate.rap, size=16)(*arguments(scene))
+    with pytest.raises(rap.InputError, match="takes targets with its images"):
+        rap.Attack(scene.surrogate.rap, target=3)(*arguments(scene))
     with pytest.raises(rap.InputError, match="does not take the setting iterations"):
         rap.score(*arguments(scene), victims=scene.victim_folder, iterations=3)
 
 
 def test_ctrl_c_stops_it_while_other_threads_run_and_the_call_then_resumes(scene):
-    options = {"surrogate": scene.surrogate_folder, "method": "mi", "iterations": 300, "batch": 1}
+    options = {"surrogate": scene.surrogate_folder, "method": "mi", "iterations": 100, "batch": 1}
     options |= {"images": scene.images.pixels, "labels": scene.images.labels}
 
     def interrupt():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import h5py
@@ -43,7 +44,7 @@ def summary(*arguments, **options):
 def refusal(*arguments, status=2, **options):
     """The one line with which a command must fail."""
     done = run(*arguments, **options)
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
+    lines = [line for line in done.stderr.splitlines() if not re.match(r"note: |==\d+==WARN", line)]
     assert (done.returncode, len(lines), done.stdout) == (status, 1, ""), done.stderr
     return lines[0]
 

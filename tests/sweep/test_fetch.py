@@ -1,5 +1,5 @@
 import sweeps
-from command import rap, refusal
+from command import rap, refusal, run
 
 
 def files(folder):
@@ -30,3 +30,9 @@ def test_a_sweeps_models_are_all_looked_for(scene):
         {"grid": {"surrogate": ["random:toy_relu", "resnet18"]}},
     ):
         assert "resnet18" in refusal("fetch", sweeps.toy_sweep(scene, **settings), env=offline)
+
+
+def test_a_sweeps_protocol_decides_which_weights_are_fetched(tmp_path):
+    file = sweeps.write(tmp_path / "sweep.yaml", surrogate="resnet50", protocol="transferattack")
+    offline = {"HF_HUB_CACHE": tmp_path, "HF_HUB_OFFLINE": 1}
+    assert "resnet50.tv2_in1k" in run("fetch", file, env=offline).stderr

@@ -40,7 +40,8 @@ class Classifier:
         """Also returns the number of classes."""
         _, height, width, _ = images.shape
         key = height, width, gradients
-        self._compiled[key] = self._compiled.pop(key, None) or (
+        known = self._compiled.pop(key, None)  # so that it becomes the latest
+        self._compiled[key] = known or (
             self._ensemble.compile("classifier", self._settings, *key),
             self._ensemble.at(height, width)[0].classes,
         )
