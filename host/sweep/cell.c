@@ -25,12 +25,10 @@ bool rap_cell_describe(rap_cell *cell, const rap_ensemble *surrogates, rap_panel
 bool rap_cell_warn(const rap_cell *cell, const rap_monitor *monitor)
 {
     const rap_config *config = &cell->config;
-    const bool idle = rap_config_has_stage(config, RAP_STAGE_OFFSET) &&
-                      !rap_config_inner_steps(config, config->iterations - 1);
+    const bool idle = config->schedule.late_start >= config->iterations;
     if (idle)
-        rap_notice(monitor,
-                   "RAP takes no inner step in these %ld iterations; see rap.start and rap.steps",
-                   config->iterations);
+        rap_notice(monitor, "RAP never starts: rap.start is %ld, and there are %ld iterations",
+                   config->schedule.late_start, config->iterations);
     return idle;
 }
 

@@ -156,9 +156,12 @@ static bool add_points(const expansion *x, json_t *common, json_t *grids)
     }
     const char *key = NULL;
     json_t *value = NULL;
+    /* Whoever picks one method out of a file need not take the others' settings out of it. */
+    const bool picked = rap_settings_get(x->overrides, "method");
     json_object_foreach (x->unused, key, value)
-        ok = ok && (json_object_get(x->used, key) ||
-                    rap_fail(x->error, RAP_INPUT, "%s is set, but no cell's method uses it", key));
+        ok = ok &&
+             (json_object_get(x->used, key) || (picked && !rap_settings_get(x->overrides, key)) ||
+              rap_fail(x->error, RAP_INPUT, "%s is set, but no cell's method uses it", key));
     return ok;
 }
 

@@ -1,5 +1,6 @@
 #include "host/sweep/victim.h"
 
+#include "host/base/files.h"
 #include "host/base/hash.h"
 #include "kernels/random.h"
 
@@ -55,13 +56,28 @@ static bool open_defences(rap_victim *v, char **rest, int *height, int *width,
     return true;
 }
 
+/* A path may hold a + too. */
+static bool check_no_defence(const char *name, rap_error *error)
+{
+    char word[64];
+    const size_t length = strcspn(name, ":+/=");
+    if (!strchr(name, '+') || !strchr(":+", name[length]) || rap_exists(name))
+        return true;
+    snprintf(word, sizeof word, "%.*s", (int)length, name);
+    rap_suggestion suggestion = {.word = word};
+    for (const rap_defence *const *d = rap_defences; *d; d++)
+        rap_suggest(&suggestion, (*d)->name);
+    return rap_fail(error, RAP_INPUT, "'%s' is not a defence (see 'rap models')%s", word,
+                    suggestion.hint);
+}
+
 bool rap_victim_open(rap_victim *v, const char *name, int height, int width,
                      const rap_monitor *monitor, rap_error *error)
 {
     *v = (rap_victim){.name = name};
     char *rest = rap_pool_printf(&v->pool, error, "%s", name);
     if (!rest || !open_defences(v, &rest, &height, &width, monitor, error) ||
-        !(v->model = rap_model_open(rest, monitor, error)))
+        !check_no_defence(rest, error) || !(v->model = rap_model_open(rest, monitor, error)))
         return false;
     v->height = height;
     v->width = width;

@@ -36,6 +36,7 @@ from zoo import photographs
         (("--set", "si.scales=2"), "does not use it"),
         (("--target", "10"), "a class from 0 to 9"),
         (("--victims", "resnet5"), "did you mean 'resnet50'"),
+        (("--victims", "jpg:75+resnet18"), "did you mean 'jpeg'"),
         (("--victims", "resnet18,"), "empty name"),
         (("--victims", "random:toy_relu"), "has 1000 classes"),
         (("--labels", "absent.csv"), "absent.csv: No such file"),
@@ -64,7 +65,9 @@ def test_bad_commands_get_one_line(scene):
 
 
 def test_a_late_start_that_never_comes_is_pointed_out(scene):
-    assert "RAP takes no inner step" in run(*scene.attack(method="rap-ls")).stderr
+    assert "RAP never starts" in run(*scene.attack(method="rap-ls")).stderr
+    fast = scene.attack("--set", "rap.start=2", method="rap-fast", output=scene.folder / "fast.h5")
+    assert "note" not in run(*fast).stderr
 
 
 def test_the_table_shows_the_json_figures(scene):

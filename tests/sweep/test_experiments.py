@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import sweeps
-from command import rap
+from command import rap, refusal
 
 FOLDER = Path(__file__).parents[2] / "experiments"
 FILES = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(FOLDER.glob("*.yaml"))}
@@ -88,3 +88,11 @@ def test_they_cover_every_published_figure():
             for row in csv.DictReader(file)
         }
     assert published <= covered
+
+
+def test_one_method_can_be_picked_out_of_a_table(scene):
+    models = ("--surrogate", TOY, "--victims", TOY, "--data", scene.data, "--iterations", 1)
+    command = ("sweep", FOLDER / "single-untargeted.yaml", "-o", scene.folder / "row", *models)
+    assert "no cell's method" in refusal(*command, "--method", "mi", "--set", "rap.steps=2")
+    rap(*command, "--method", "mi")
+    assert [row["method"] for row in sweeps.rows(scene.folder / "row")] == ["mi"]

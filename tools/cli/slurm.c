@@ -30,7 +30,8 @@ static void write_script(FILE *file, const rap_sweep *sweep, const cli_words *wo
             automatic || strncasecmp(config->device, "cuda", 4) == 0
                 ? "#SBATCH --gres=gpu:1\n#SBATCH --cpus-per-task=4\n"
                 : "");
-    fputs("started=$(date +%s)\n"
+    /* Not every cluster keeps a task to its own processors. */
+    fputs("export OMP_NUM_THREADS=${OMP_NUM_THREADS:-$SLURM_CPUS_ON_NODE}\nstarted=$(date +%s)\n"
           "trap 'find \"$folder/cells\" -name \"*.h5\" -newermt \"@$started\" | grep -q . &&\n"
           "    scontrol requeue \"$SLURM_JOB_ID\"' USR1\ncd ",
           file);
@@ -90,5 +91,6 @@ bool cli_submit(rap_sweep *sweep, const cli_arguments *arguments, size_t tasks, 
            (cli_spawn(words, NULL, &child, error) ||
             rap_fail_in(error, "cannot submit %s", path)) &&
            (cli_await(child) ||
-            rap_fail(error, RAP_INPUT, "sbatch refused %s; see --sbatch", path));
+            rap_fail(error, RAP_INPUT,
+                     "sbatch refused %s; see --sbatch, and without GPUs give --device cpu", path));
 }

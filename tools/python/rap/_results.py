@@ -35,6 +35,9 @@ class Scores:
     def __init__(self, text: str) -> None:
         self.summary: dict[str, Any] = json.loads(text)
 
+    def __repr__(self) -> str:
+        return self.table.to_string()
+
     @property
     def table(self) -> DataFrame:
         """A row for each victim."""
@@ -137,6 +140,9 @@ class Sweep:
         self.table = _table_of([self.path])
         # By the table's column `file`.
         self.results = {name: Result(self.path / "cells" / name) for name in self.table["file"]}
+
+    def __repr__(self) -> str:
+        return f"rap.Sweep({str(self.path)!r})"
 
 
 def load(path: Name) -> Result:
