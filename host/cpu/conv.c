@@ -58,6 +58,23 @@ static dnnl_data_type_t operand_type(const rap_cpu *cpu, const rap_step *step, b
                                                  : data_type(step);
 }
 
+static dnnl_dim_t pixels_of(const rap_view *view)
+{
+    return (dnnl_dim_t)view->n * view->h * view->w;
+}
+
+/* With AVX2, oneDNN's matrix product beats its 1x1 convolution on few pixels, and on long rows by
+ * up to a factor of two. */
+static bool runs_as_product(const rap_cpu *cpu, const rap_step *step)
+{
+    const rap_window single = {.height = 1, .width = 1, .stride = 1};
+    const rap_view *input = &step->args.in[RAP_IN_X];
+    return !cpu->has_avx512 && step->kind == RAP_STEP_CONV && step->filter.groups == 1 &&
+           memcmp(&step->args.params.window, &single, sizeof single) == 0 &&
+           operand_type(cpu, step, false) == dnnl_f32 &&
+           (input->c >= 2048 || pixels_of(input) <= 32);
+}
+
 static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view,
                                    dnnl_memory_desc_t *layout)
 {
@@ -71,6 +88,10 @@ static dnnl_status_t describe_weights(const rap_cpu *cpu, const rap_step *step, 
                                       dnnl_memory_desc_t *layout)
 {
     const rap_filter_shape shape = rap_filter_packed_shape(&step->filter);
+    if (runs_as_product(cpu, step))
+        return dnnl_memory_desc_create_with_tag(
+            layout, 2, (dnnl_dims_t){shape.inputs, shape.outputs}, dnnl_f32,
+            as_packed ? dnnl_ba : dnnl_format_tag_any);
     const bool backward = step->kind == RAP_STEP_CONV_BACKWARD;
     const dnnl_dim_t groups = step->filter.groups, members = shape.outputs / groups;
     const dnnl_dim_t row = (dnnl_dim_t)shape.width * shape.inputs, member = shape.height * row;
@@ -131,6 +152,27 @@ static dnnl_status_t describe_matmul(const rap_cpu *cpu, const rap_step *step, d
                                              NULL, d->output, d->attributes);
 }
 
+static dnnl_status_t describe_rows(dnnl_dim_t rows, int columns, dnnl_memory_desc_t *layout)
+{
+    return dnnl_memory_desc_create_with_tag(layout, 2, (dnnl_dims_t){rows, columns}, dnnl_f32,
+                                            dnnl_ab);
+}
+
+static dnnl_status_t describe_product(const rap_cpu *cpu, const rap_step *step, draft *d,
+                                      rap_cpu_conv *conv)
+{
+    const rap_view *output = &step->args.out[0];
+    const dnnl_dim_t pixels = pixels_of(output);
+    TRY(describe_rows(pixels, step->args.in[RAP_IN_X].c, &d->input));
+    TRY(describe_rows(pixels, output->c, &d->output));
+    TRY(describe_weights(cpu, step, false, &d->weights));
+    if (step->filter.bias)
+        TRY(describe_rows(1, output->c, &d->bias));
+    TRY(describe_parts(d, &step->args));
+    return dnnl_matmul_primitive_desc_create(&conv->description, cpu->engine, d->input, d->weights,
+                                             d->bias, d->output, d->attributes);
+}
+
 static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d,
                               rap_cpu_conv *conv)
 {
@@ -164,7 +206,9 @@ static dnnl_status_t create_primitive(const rap_cpu *cpu, const rap_step *step, 
 {
     draft d = {0};
     const dnnl_status_t status =
-        (step->kind == RAP_STEP_MATMUL ? describe_matmul : describe)(cpu, step, &d, conv);
+        (step->kind == RAP_STEP_MATMUL
+             ? describe_matmul
+             : (runs_as_product(cpu, step) ? describe_product : describe))(cpu, step, &d, conv);
     dnnl_primitive_attr_destroy(d.attributes);
     dnnl_post_ops_destroy(d.post_ops);
     dnnl_memory_desc_destroy(d.input);

@@ -10,7 +10,7 @@ typedef struct rap_winograd rap_winograd;
 
 typedef struct {
     rap_host_device host;
-    bool has_vnni;
+    bool has_vnni, has_avx512;
     dnnl_engine_t engine;
     dnnl_stream_t *streams;  /* one for each lane */
     rap_cpu_conv *convs;     /* all that were prepared; they share packed weights */

@@ -213,6 +213,7 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
         .has_int8 = has_instructions(dnnl_cpu_isa_avx2)};
     cpu->has_vnni =
         has_instructions(dnnl_cpu_isa_avx512_core_vnni) || has_instructions(dnnl_cpu_isa_avx2_vnni);
+    cpu->has_avx512 = has_instructions(dnnl_cpu_isa_avx512_core);
     describe_processor(backend);
 
     cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,
