@@ -30,6 +30,7 @@ ELSEWHERE = ("tools/test", "tools/pack", "tools/gpu-check")
 # A pattern in a command, and what makes it smaller.
 SMALLER = {
     r"compare.py.*": r"\g<0> --surrogate random:resnet18 --size 16 --rounds 1 --peers tuned --single",
+    r"interfaces.py.*": r"\g<0> --rounds 1",
     r"^rap flatness": r"\g<0> --directions 1 --points 3",
     r"--size \d+(?=.*--(iterations|victims))": "--size 16",
     r"--iterations 100 (.*)rap.start=25": r"--iterations 4 \1rap.start=2",
