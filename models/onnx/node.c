@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-const Onnx__Attribute *onnx_attribute(const onnx_node *node, const char *name)
+static const Onnx__Attribute *onnx_attribute(const onnx_node *node, const char *name)
 {
     for (size_t i = 0; name && i < node->proto->n_attribute; i++)
         if (node->proto->attribute[i]->name && strcmp(node->proto->attribute[i]->name, name) == 0)

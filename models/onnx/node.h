@@ -34,7 +34,6 @@ static inline onnx_value *onnx_input(const onnx_node *node, size_t index)
     return index < node->input_count ? node->in[index] : NULL;
 }
 
-const Onnx__Attribute *onnx_attribute(const onnx_node *node, const char *name);
 int64_t onnx_int(const onnx_node *node, const char *name, int64_t preset);
 float onnx_float(const onnx_node *node, const char *name, float preset);
 const char *onnx_text(const onnx_node *node, const char *name, const char *preset);

@@ -45,7 +45,9 @@ static void read_labels(const uint8_t *data, size_t size, rap_error *error)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const char *reader = getenv("FUZZ") ? getenv("FUZZ") : "";
+    const char *reader = getenv("FUZZ");
+    if (!reader)
+        reader = "safetensors";
     rap_error error;
     if (strcmp(reader, "labels") == 0) {
         read_labels(data, size, &error);
