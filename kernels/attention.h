@@ -7,7 +7,7 @@
 #include "kernels/span.h"
 #include "kernels/team.h"
 #ifdef __CUDACC__
-#include "kernels/warp.h"
+#include "kernels/ampere.h"
 #endif
 
 enum { RAP_ATTEND_THREADS = 128, RAP_ATTEND_TOKENS = 64, RAP_ATTEND_PIECES = RAP_HEAD_SIZE / 8 };

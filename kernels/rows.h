@@ -26,7 +26,7 @@ RAP_KERNEL float rap_reduce_spans(float *values, bool maximum)
 
 RAP_INLINE rap_extent rap_row_extent(const rap_args *a)
 {
-    return rap_extent_of(a->out[0].n, a->out[0].h, a->out[0].w, 1);
+    return rap_pixel_extent(&a->out[0]);
 }
 #define rap_layer_norm_extent rap_row_extent
 #define rap_layer_norm_backward_extent rap_row_extent

@@ -29,8 +29,8 @@ struct rap_tensor {
     rap_type type;
     int h, w, c;
     rap_storage storage;
-    int count; /* of a constant's entries, in place of the batch; a bank has -count for each image
-                */
+    /* A constant's entries, in place of the batch. A bank has -count for each image. */
+    int count;
     const void *host;   /* a constant's values, valid until the graph is compiled */
     rap_tensor *parent; /* if set, this is its channels from `channel` on, or all of it reshaped */
     int channel;

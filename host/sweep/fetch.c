@@ -5,7 +5,7 @@
 
 #include "host/io/labels.h"
 #include "host/sweep/grid.h"
-#include "host/sweep/victim.h"
+#include "host/sweep/score.h"
 #include "weights/http.h"
 
 #define NIPS_SOURCE "https://raw.githubusercontent.com/ZhengyuZhao/Targeted-Transfer/main/dataset"
@@ -17,12 +17,9 @@ bool rap_fetch_models(const char *names, const rap_monitor *monitor, rap_error *
     rap_pool pool = {0};
     const char *list[RAP_MOST_MODELS];
     size_t count = 0;
-    bool ok = rap_model_names(&pool, names, list, &count, error);
-    for (size_t i = 0; ok && i < count; i++) {
-        rap_victim victim;
-        ok = rap_victim_open(&victim, list[i], NIPS_SIDE, NIPS_SIDE, monitor, error);
-        rap_victim_close(&victim);
-    }
+    const rap_images none = {.height = NIPS_SIDE, .width = NIPS_SIDE};
+    const bool ok = rap_model_names(&pool, names, list, &count, error) &&
+                    rap_check_victims(&none, list, 0, count, monitor, error);
     rap_pool_free(&pool);
     return ok;
 }

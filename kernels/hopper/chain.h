@@ -73,8 +73,8 @@ template <int FIRST, int LAST> struct rap_chain {
                              weights + (form::WEIGHT_BYTES / 16 + 2 * k));
             rap_products_end();
             wide.store(a.wide, column);
-            rap_products_wait<0>(); /* the stage's plain reads fed these products, so are over too
-                                     */
+            /* The stage's plain reads fed these products, so they are over too. */
+            rap_products_wait<0>();
             rap_arrive_as_warp(r.free());
             r.count++;
         } while ((column += CHUNK) < a.wide.c);

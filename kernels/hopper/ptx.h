@@ -139,7 +139,7 @@ template <int SUMS> RAP_KERNEL void rap_multiply(float (&d)[SUMS], uint64_t a, u
                      : "l"(a), "l"(b));
 }
 
-/* The same with each warp's 16 rows of A in registers, laid out as in kernels/warp.h. */
+/* The same with each warp's 16 rows of A in registers, laid out as in kernels/ampere.h. */
 template <int SUMS> RAP_KERNEL void rap_multiply(float (&d)[SUMS], uint4 a, uint64_t b)
 {
 #define RAP_FACTORS "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b)

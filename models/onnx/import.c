@@ -1,10 +1,9 @@
 #include "models/onnx/import.h"
-#include "models/layers.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 #include "models/files/config.h"
+#include "models/layers.h"
 #include "models/onnx/constants.h"
 
 enum { MOST_OPERANDS = 256, USUAL_SIZE = 224 };

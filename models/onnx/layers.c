@@ -195,8 +195,7 @@ static bool import_linear(onnx_node *node, bool by_rows)
     rap_tensor *y = onnx_tensor(node->space, x, axis);
     if (!rap_graph_ok(node->graph) || onnx_count(&shape) < 1)
         return node_fail(node, "its result is empty or too large");
-    if (!x->tensor) { /* such as a table of relative positions, which does not depend on the image
-                       */
+    if (!x->tensor) { /* such as a table of relative positions */
         double *sums = onnx_alloc(node->space, &shape, sizeof *sums, false);
         const int64_t outputs = shape.dims[axis], count = onnx_count(&shape);
         if ((double)count * y->c > 1e9)

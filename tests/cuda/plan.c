@@ -105,8 +105,8 @@ int main(int argc, char **argv)
     static const rap_backend_ops ops = {rap_host_alloc,   rap_host_copy, rap_host_copy,
                                         rap_gpu_supports, prepare,       NULL,
                                         close_planner,    NULL};
-    rap_host_device device = {.base =
-                                  rap_gpu_backend(&ops, 132, 8)}; /* 9 would leave less to cuDNN */
+    /* An sm_90 would leave less to cuDNN. */
+    rap_host_device device = {.base = rap_gpu_backend(&ops, 132, 8)};
     device.base.memory = (size_t)16 << 30;
     device.base.lanes = 1;
     planner.cuda.lane = planner.cuda.lanes;

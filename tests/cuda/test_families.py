@@ -2,13 +2,10 @@
 each kind of layer, and RAP_PLAN=all takes them all."""
 
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from built import BUILD
-from command import STANDIN, needs_cuda_build, rap
+from command import STANDIN, needs_cuda_build, plans, rap
 
 # Each with its native size, and the least that it takes.
 FAMILIES = {
@@ -27,20 +24,9 @@ pytestmark = needs_cuda_build
 @pytest.mark.parametrize("name", FAMILIES if EVERYTHING else ["nasnetalarge"])
 @pytest.mark.usefixtures("libraries_may_leak")
 def test_cudnn_plans_each_kind_of_layer(name):
-    device = Path(__file__).with_name("h100-sxm.json")
-    command = [
-        BUILD / "tests" / "rap-plan",
-        device,
-        "kinds",
-        "bf16",
-        f"random:{name}",
-        str(FAMILIES[name][0]),
-    ]
-    output = subprocess.check_output(
-        command, env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests" / "driver")}, text=True
-    )
-    assert all(" plain=P" in line or " plain=J" in line for line in output.splitlines())
-    assert output
+    layers = plans("h100", "kinds", "bf16", f"random:{name}", FAMILIES[name][0])
+    assert layers
+    assert all(" plain=P" in layer or " plain=J" in layer for layer in layers)
 
 
 @pytest.mark.parametrize("name", FAMILIES if EVERYTHING else ["densenet121"])

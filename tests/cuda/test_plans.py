@@ -2,13 +2,10 @@
 layer at both of DI's sizes, in place of one of each kind."""
 
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from built import BUILD
-from command import needs_cuda_build
+from command import needs_cuda_build, plans
 
 BIAS, GATE = 1, 8
 
@@ -18,20 +15,7 @@ BIAS, GATE = 1, 8
 @pytest.mark.parametrize("gpu", ["h100", "a100"])
 @pytest.mark.usefixtures("libraries_may_leak")
 def test_every_layer_has_plans(gpu, precision):
-    device = Path(__file__).with_name(f"{gpu}-sxm.json")
-    output = subprocess.check_output(
-        [
-            BUILD / "tests" / "rap-plan",
-            device,
-            os.environ.get("RAP_PLAN", "kinds"),
-            precision,
-            "random:resnet50",
-            "299",
-        ],
-        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests" / "driver")},
-        text=True,
-    )
-    layers = output.splitlines()
+    layers = plans(gpu, os.environ.get("RAP_PLAN", "kinds"), precision, "random:resnet50", 299)
     assert len(layers) >= 14
     for layer in layers:
         facts = dict(word.split("=") for word in layer.split() if "=" in word)

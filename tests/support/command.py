@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import h5py
 import pytest
@@ -47,6 +48,16 @@ def refusal(*arguments, status=2, **options):
     lines = [line for line in done.stderr.splitlines() if not re.match(r"note: |==\d+==WARN", line)]
     assert (done.returncode, len(lines), done.stdout) == (status, 1, ""), done.stderr
     return lines[0]
+
+
+def plans(gpu, *arguments):
+    """The lines of tests/cuda/plan.c, for a GPU that a file there describes."""
+    device = Path(__file__).parents[1] / "cuda" / f"{gpu}-sxm.json"
+    return subprocess.check_output(
+        [BUILD / "tests" / "rap-plan", device, *map(str, arguments)],
+        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests" / "driver")},
+        text=True,
+    ).splitlines()
 
 
 def read(path, name):

@@ -130,6 +130,22 @@ def test_a_new_victim_is_added_without_touching_the_old_file(scene):
     )
 
 
+def test_a_bad_later_victim_is_named_before_any_is_scored(scene):
+    rap(*scene.attack())
+    before = scene.output.read_bytes()
+    assert "did you mean" in refusal(
+        "eval", scene.output, "--victims", f"{scene.victim_folder},resnet5"
+    )
+    assert scene.output.read_bytes() == before
+
+    # Scoring the first would stop at its logits.
+    scene.victim.torch.network.stem[0].weight.mul_(1e38)
+    toys.save_model(scene.victim_folder, "toy_smooth", scene.victim.torch)
+    folder = ("eval", scene.data, "--victims")
+    assert "not finite" in refusal(*folder, scene.victim_folder)
+    assert "did you mean" in refusal(*folder, f"{scene.victim_folder},resnet5")
+
+
 def test_other_weights_under_a_stored_name_are_refused(scene):
     rap(*scene.attack("--victims", scene.victim_folder))
     toys.save_model(scene.victim_folder, "toy_smooth", toys.toy(seed=5).torch)

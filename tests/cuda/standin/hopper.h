@@ -4,7 +4,7 @@
 
 #include <cuda.h>
 
-#include "tests/cuda/standin/warp.h"
+#include "tests/cuda/standin/ampere.h"
 
 namespace /* NOLINT: each file of kernels has a model of its own */
 {

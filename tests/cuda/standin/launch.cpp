@@ -1,4 +1,4 @@
 /* The kernels' own source, compiled for the CPU. */
-#include "tests/cuda/standin/warp.h"
+#include "tests/cuda/standin/ampere.h"
 
 #include "cuda/launch.cu"

@@ -1,5 +1,6 @@
 /* The instructions of sm_80 that kernels/attention.h uses, as the PTX ISA defines them. Lane l has
- * g = l / 4 and t = l % 4, and a word is a pair of bf16. tests/cuda/standin/warp.h models each. */
+ * g = l / 4 and t = l % 4, and a word is a pair of bf16. tests/cuda/standin/ampere.h models each.
+ */
 #pragma once
 
 #include "kernels/kernel.h"

@@ -1,4 +1,4 @@
-/* A model of what kernels/warp.h wraps. A fetch arrives only when it is awaited. */
+/* A model of what kernels/ampere.h wraps. A fetch arrives only when it is awaited. */
 #pragma once
 
 #include <cmath>
