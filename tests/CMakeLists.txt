@@ -4,10 +4,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_library(rap-faults MODULE faults/faults.c)
 target_link_libraries(rap-faults PRIVATE rap_flags)
 
-if(NOT RAP_CORE_ONLY) # tools/fuzz links it with clang
-  add_library(rap_fuzz_readers OBJECT fuzz/readers.c)
-  target_link_libraries(rap_fuzz_readers PRIVATE rap_objects)
-endif()
+# tools/fuzz links it with clang.
+add_library(rap_fuzz_readers OBJECT fuzz/readers.c)
+target_link_libraries(rap_fuzz_readers PRIVATE rap_objects)
 
 if(NOT RAP_HAS_CUDA)
   return()
@@ -19,10 +18,6 @@ add_library(rap-cuda-standin MODULE ${standin_sources}
   $<FILTER:$<TARGET_OBJECTS:rap_cuda_objects>,EXCLUDE,\\.cu\\.o$>)
 target_link_libraries(rap-cuda-standin PRIVATE rap_base rap_cuda_headers)
 target_link_options(rap-cuda-standin PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic)
-
-if(RAP_CORE_ONLY)
-  return()
-endif()
 
 # The core and that module again, under sanitizers.
 add_library(rap_base_sanitized STATIC ${base_sources})

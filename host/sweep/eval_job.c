@@ -166,7 +166,7 @@ static json_t *eval_folder(const rap_job *job, const char *input, const rap_conf
               rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
               rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
                                     config->targeted, &exam.images, error) &&
-              rap_check_victims(&exam.images, names, 1, count, job->monitor, error) &&
+              (count < 2 || rap_check_victims(&exam.images, names, count, job->monitor, error)) &&
               (summary = rap_summary_new(&exam.images, NULL, error)) &&
               (!config->clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
     for (size_t i = 0; ok && i < count; i++)

@@ -19,7 +19,7 @@ bool rap_fetch_models(const char *names, const rap_monitor *monitor, rap_error *
     size_t count = 0;
     const rap_images none = {.height = NIPS_SIDE, .width = NIPS_SIDE};
     const bool ok = rap_model_names(&pool, names, list, &count, error) &&
-                    rap_check_victims(&none, list, 0, count, monitor, error);
+                    rap_check_victims(&none, list, count, monitor, error);
     rap_pool_free(&pool);
     return ok;
 }

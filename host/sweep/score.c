@@ -28,11 +28,11 @@ static bool check_classes(const rap_images *images, const rap_model *victim, rap
     return true;
 }
 
-bool rap_check_victims(const rap_images *images, const char *const *names, size_t first,
-                       size_t count, const rap_monitor *monitor, rap_error *error)
+bool rap_check_victims(const rap_images *images, const char *const *names, size_t count,
+                       const rap_monitor *monitor, rap_error *error)
 {
     bool ok = true;
-    for (size_t i = first; ok && i < count; i++) {
+    for (size_t i = 0; ok && i < count; i++) {
         rap_victim victim;
         ok = rap_victim_open(&victim, names[i], images->height, images->width, monitor, error) &&
              check_classes(images, victim.model, error);
@@ -163,7 +163,7 @@ json_t *rap_score_result(const char *path, const rap_config *config, bool per_im
     json_t *summary = NULL;
     bool ok = rap_result_open(&result, path, false, error) &&
               (!victims || rap_model_names(&result.pool, victims, names, &count, error)) &&
-              rap_check_victims(&result.images, names, 1, count, monitor, error) &&
+              (count < 2 || rap_check_victims(&result.images, names, count, monitor, error)) &&
               (summary = rap_summary_new(&result.images, result.config, error));
     count = ok && !victims && !config->responses ? rap_result_victim_count(&result) : count;
     for (size_t i = 0; ok && i < count; i++) {

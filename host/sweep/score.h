@@ -22,9 +22,9 @@ rap_exam rap_exam_of(const rap_result *result);
 bool rap_find_scores(const rap_result *result, const char *name, const char *sha256, rap_pool *pool,
                      rap_scores *scores, rap_error *error);
 
-/* Opens and closes each victim from `first` on, so that a mistake shows before any is scored. */
-bool rap_check_victims(const rap_images *images, const char *const *names, size_t first,
-                       size_t count, const rap_monitor *monitor, rap_error *error);
+/* Opens and closes each victim, so that a mistake shows before any is scored. */
+bool rap_check_victims(const rap_images *images, const char *const *names, size_t count,
+                       const rap_monitor *monitor, rap_error *error);
 
 /* Fills `scores`, with arrays from the pool. Compiles the victim if it is not yet. */
 bool rap_score(const rap_exam *exam, rap_victim *victim, const char *device, rap_pool *pool,

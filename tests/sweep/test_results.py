@@ -142,7 +142,7 @@ def test_a_bad_later_victim_is_named_before_any_is_scored(scene):
     scene.victim.torch.network.stem[0].weight.mul_(1e38)
     toys.save_model(scene.victim_folder, "toy_smooth", scene.victim.torch)
     folder = ("eval", scene.data, "--victims")
-    assert "not finite" in refusal(*folder, scene.victim_folder)
+    assert "not finite" in refusal(*folder, scene.victim_folder, status=1)
     assert "did you mean" in refusal(*folder, f"{scene.victim_folder},resnet5")
 
 
