@@ -52,10 +52,9 @@ static dnnl_data_type_t data_type(const rap_step *step)
     return step->args.out[0].type == RAP_BF16 ? dnnl_bf16 : dnnl_f32;
 }
 
-static dnnl_data_type_t operand_type(const rap_cpu *cpu, const rap_step *step, bool non_negative)
+static dnnl_data_type_t operand_type(const rap_step *step, bool non_negative)
 {
-    return rap_int8_applies(step, cpu->has_vnni) ? (non_negative ? dnnl_u8 : dnnl_s8)
-                                                 : data_type(step);
+    return rap_int8_applies(step) ? (non_negative ? dnnl_u8 : dnnl_s8) : data_type(step);
 }
 
 static dnnl_dim_t pixels_of(const rap_view *view)
@@ -71,8 +70,7 @@ static bool runs_as_product(const rap_cpu *cpu, const rap_step *step)
     const rap_view *input = &step->args.in[RAP_IN_X];
     return !cpu->has_avx512 && step->kind == RAP_STEP_CONV && step->filter.groups == 1 &&
            memcmp(&step->args.params.window, &single, sizeof single) == 0 &&
-           operand_type(cpu, step, false) == dnnl_f32 &&
-           (input->c >= 2048 || pixels_of(input) <= 32);
+           operand_type(step, false) == dnnl_f32 && (input->c >= 2048 || pixels_of(input) <= 32);
 }
 
 static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view,
@@ -100,12 +98,11 @@ static dnnl_status_t describe_weights(const rap_cpu *cpu, const rap_step *step, 
     const dnnl_dims_t strides = {members * member, backward ? 1 : member, backward ? member : 1,
                                  row, shape.inputs};
     const int skip = groups == 1;
-    return as_packed ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
-                                                            operand_type(cpu, step, false),
-                                                            strides + skip)
-                     : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
-                                                        operand_type(cpu, step, false),
-                                                        dnnl_format_tag_any);
+    return as_packed
+               ? dnnl_memory_desc_create_with_strides(layout, 5 - skip, dims + skip,
+                                                      operand_type(step, false), strides + skip)
+               : dnnl_memory_desc_create_with_tag(layout, 5 - skip, dims + skip,
+                                                  operand_type(step, false), dnnl_format_tag_any);
 }
 
 static dnnl_status_t describe_matrices(const rap_step *step, const rap_view *view, bool transposed,
@@ -177,14 +174,14 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
                               rap_cpu_conv *conv)
 {
     const rap_view *input = &step->args.in[RAP_IN_X], *output = &step->args.out[0];
-    TRY(describe_view(operand_type(cpu, step, step->non_negative), input, &d->input));
+    TRY(describe_view(operand_type(step, step->non_negative), input, &d->input));
     TRY(describe_view(data_type(step), output, &d->output));
     TRY(describe_weights(cpu, step, false, &d->weights));
     if (step->filter.bias)
         TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32,
                                              dnnl_a));
     TRY(describe_parts(d, &step->args));
-    if (rap_int8_applies(step, cpu->has_vnni)) {
+    if (rap_int8_applies(step)) {
         TRY(dnnl_primitive_attr_set_scales_mask(d->attributes, DNNL_ARG_SRC, 0));
         TRY(dnnl_primitive_attr_set_scales_mask(d->attributes, DNNL_ARG_WEIGHTS, 1));
     }
@@ -286,7 +283,7 @@ static bool load_filter(rap_cpu *cpu, const rap_step *step, rap_cpu_conv *conv, 
             return false;
         memcpy(conv->bias, filter->bias, size);
     }
-    if (rap_int8_applies(step, cpu->has_vnni) &&
+    if (rap_int8_applies(step) &&
         !(conv->scales =
               rap_host_alloc(&cpu->host.base, step->args.out[0].c * sizeof *conv->scales, error)))
         return false;

@@ -1,19 +1,17 @@
 #include "host/cpu/int8.h"
 
-#include <math.h>
-
 #include "host/base/memory.h"
 #include "host/cpu/clones.h"
 #include "kernels/kernel.h"
 
 enum { LEAST_INPUTS = 32, PIECE = 16384 };
 
-/* Without VNNI, oneDNN's strided backward pass multiplies the gaps too, and fp32 is faster. */
-bool rap_int8_applies(const rap_step *step, bool has_vnni)
+/* A strided backward pass stays in floats. With AVX-512 or VNNI, oneDNN 3.13 gets it wrong for
+ * signed bytes, and with neither, it multiplies the gaps too. */
+bool rap_int8_applies(const rap_step *step)
 {
-    return step->coarse &&
-           (has_vnni ? rap_step_is_conv(step->kind) : step->kind == RAP_STEP_CONV) &&
-           step->filter.groups == 1 && step->args.in[RAP_IN_X].c >= LEAST_INPUTS;
+    return step->coarse && step->kind == RAP_STEP_CONV && step->filter.groups == 1 &&
+           step->args.in[RAP_IN_X].c >= LEAST_INPUTS;
 }
 
 /* Adding 1.5 * 2^23 leaves the nearest whole number in the low bits. */
@@ -23,13 +21,6 @@ RAP_INLINE uint8_t nearest_byte(float value)
     uint32_t bits;
     memcpy(&bits, &shifted, sizeof bits);
     return (uint8_t)bits;
-}
-
-RAP_FOR_EACH_PROCESSOR static void widen_ranges(const float *restrict weights, size_t count,
-                                                float *restrict ranges)
-{
-    for (size_t i = 0; i < count; i++)
-        ranges[i] = fabsf(weights[i]) > ranges[i] ? fabsf(weights[i]) : ranges[i];
 }
 
 /* Without their signs, floats are in the order of their bits, with NaN at the top. */
@@ -69,29 +60,17 @@ RAP_FOR_EACH_PROCESSOR static void round_all(const void *restrict values, rap_ty
         bytes[i] = nearest_byte(((const float *)values)[i] * factor);
 }
 
-/* A strided backward step's outputs are the filter's inputs. */
 void rap_int8_weights(const rap_step *step, bool has_vnni, const float *packed, uint8_t *bytes,
                       float *scales)
 {
     /* Without VNNI, two products must fit 16 bits, so weights get 7. For a signed input, oneDNN
      * halves them itself. */
     const int levels = has_vnni || !step->non_negative ? INT8_MAX : INT8_MAX / 2;
-    const rap_filter_shape shape = rap_filter_packed_shape(&step->filter);
-    const size_t count = rap_filter_count(&step->filter), inputs = shape.inputs;
-    if (step->kind == RAP_STEP_CONV) {
-        for (size_t at = 0, row = count / shape.outputs; at < count; at += row, scales++) {
-            *scales = scale_of(largest_bits(packed, RAP_F32, at, at + row), levels);
-            round_all(packed, RAP_F32, at, at + row, 1.0F / *scales, bytes);
-        }
-        return;
+    const size_t count = rap_filter_count(&step->filter), row = count / step->args.out[0].c;
+    for (size_t at = 0; at < count; at += row, scales++) {
+        *scales = scale_of(largest_bits(packed, RAP_F32, at, at + row), levels);
+        round_all(packed, RAP_F32, at, at + row, 1.0F / *scales, bytes);
     }
-    for (size_t at = 0; at < count; at += inputs)
-        widen_ranges(packed + at, inputs, scales);
-    for (size_t i = 0; i < inputs; i++)
-        scales[i] = scale_of(largest_bits(scales, RAP_F32, i, i + 1), levels);
-    for (size_t at = 0; at < count; at += inputs)
-        for (size_t i = 0; i < inputs; i++)
-            bytes[at + i] = nearest_byte(packed[at + i] / scales[i]);
 }
 
 float rap_int8_image(const rap_view *image, bool non_negative, uint8_t *bytes, bool alone)

@@ -5,10 +5,10 @@
 #include "host/base/step.h"
 
 /* Whether the step asks for it, and is large enough to gain. */
-bool rap_int8_applies(const rap_step *step, bool has_vnni);
+bool rap_int8_applies(const rap_step *step);
 
-/* Rounds the step's weights, which rap_filter_pack() wrote in fp32, to as many bytes.
- * `scales` has one zero for each of its output channels. */
+/* Rounds the step's weights, which rap_filter_pack() wrote in fp32, to as many bytes, with
+ * a scale for each of its output channels. */
 void rap_int8_weights(const rap_step *step, bool has_vnni, const float *packed, uint8_t *bytes,
                       float *scales);
 

@@ -238,3 +238,13 @@ const rap_case rap_network_cases[] = {
     {"the same, stride 1", stem_case, 8, 9, 3, 16, SQUARE(3, 1, 1), false, 0},
     {0},
 };
+
+/* Each has enough channels for 8 bits in both directions. */
+const rap_case rap_int8_cases[] = {
+    {"conv 1x1", conv_case, 9, 7, 64, 96, SQUARE(1, 1, 0), false, 0},
+    {"conv 3x3", conv_case, 9, 7, 32, 48, SQUARE(3, 1, 1), false, 0},
+    {"conv 1x7, odd channels", conv_case, 5, 9, 35, 41, {1, 7, 1, 0, 3, 0, 3}, false, 0},
+    {"conv 1x1 stride 2", conv_case, 13, 13, 64, 128, SQUARE(1, 2, 0), false, 0},
+    {"conv 3x3 stride 2", conv_case, 13, 13, 64, 128, SQUARE(3, 2, 1), false, 0},
+    {0},
+};

@@ -18,7 +18,7 @@ typedef struct rap_case {
 } rap_case;
 
 /* Each ends with a zeroed row. */
-extern const rap_case rap_network_cases[], rap_attack_cases[];
+extern const rap_case rap_network_cases[], rap_attack_cases[], rap_int8_cases[];
 
 /* Seeded values in [-radius, radius] that live as long as the graph. */
 float *rap_case_numbers(rap_graph *graph, size_t count, float radius);

@@ -104,6 +104,8 @@ static bool check_case(const char *device, const rap_case *c, rap_precision prec
         if (!(ok = rap_engine_start(engine, rap_device_open(side ? "reference" : device, error),
                                     precision, error)))
             break;
+        /* The reference gets the tensors' type, without the 8 bits. */
+        precision = engine->graph.precision == RAP_BF16 ? RAP_PRECISION_BF16 : RAP_PRECISION_FP32;
         p.programs[side] = rap_graph_program(&engine->graph);
         c->build(&engine->graph, c);
         ok = rap_engine_compile(
@@ -191,7 +193,7 @@ bool rap_selftest(const char *device, void (*report)(void *context, const rap_ch
     if (!backend)
         return false;
     snprintf(device_name, 512, "%s; %s", backend->device, backend->libraries);
-    const bool has_bf16 = backend->has_bf16;
+    const bool has_bf16 = backend->has_bf16, has_int8 = backend->has_int8;
     backend->ops->close(backend);
 
     for (int table = 0; table < 2; table++)
@@ -203,6 +205,11 @@ bool rap_selftest(const char *device, void (*report)(void *context, const rap_ch
                 judge(&check, check_case(device, c, precision, &check.error, error), error);
                 report(context, &check);
             }
+    for (const rap_case *c = rap_int8_cases; has_int8 && c->name; c++) {
+        rap_check check = {c->name, "int8", .limit = 3e-2};
+        judge(&check, check_case(device, c, RAP_PRECISION_INT8, &check.error, error), error);
+        report(context, &check);
+    }
     static const char *const methods[] = {
         "mtdi+rap-ls",       "mtdai+rap",      "vni+ssa+ghost+naa", "emi+sia+sgm+rpa",
         "pgn+bsr+linbp+ila", "mef+decowa+bfa", "ops+safer",         "cwa+ftm+everywhere"};

@@ -12,7 +12,7 @@ from toys import attack_on
 from zoo import photographs, twin
 
 
-@pytest.mark.parametrize("isa", ["ALL", "AVX2"])
+@pytest.mark.parametrize("isa", ["ALL", "AVX512_CORE", "AVX2_VNNI", "AVX2"])
 def test_every_case_matches_the_reference(isa):
     assert "checks passed on cpu" in rap(
         "selftest", "--device", "cpu", env={"ONEDNN_MAX_CPU_ISA": isa}
