@@ -73,10 +73,21 @@ static bool runs_as_product(const rap_cpu *cpu, const rap_step *step)
            operand_type(step, false) == dnnl_f32 && (input->c >= 2048 || pixels_of(input) <= 32);
 }
 
-static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view,
+/* oneDNN reads the weights anew for each image. A window of one row never reaches the next image,
+ * so there the micro-batch can go as one tall image. */
+static bool can_stack(const rap_step *step)
+{
+    const rap_window *w = &step->args.params.window;
+    const int in = step->args.in[RAP_IN_X].h, out = step->args.out[0].h;
+    return w->height == 1 && w->top == 0 && w->bottom == 0 &&
+           (step->kind == RAP_STEP_CONV ? in == out * w->stride : out == in * w->stride);
+}
+
+static dnnl_status_t describe_view(dnnl_data_type_t type, const rap_view *view, bool stacked,
                                    dnnl_memory_desc_t *layout)
 {
-    const dnnl_dims_t dims = {view->n, view->c, view->h, view->w};
+    const dnnl_dim_t stack = stacked ? view->n : 1;
+    const dnnl_dims_t dims = {view->n / stack, view->c, stack * view->h, view->w};
     return dnnl_memory_desc_create_with_tag(layout, 4, dims, type, dnnl_nhwc);
 }
 
@@ -174,8 +185,9 @@ static dnnl_status_t describe(const rap_cpu *cpu, const rap_step *step, draft *d
                               rap_cpu_conv *conv)
 {
     const rap_view *input = &step->args.in[RAP_IN_X], *output = &step->args.out[0];
-    TRY(describe_view(operand_type(step, step->non_negative), input, &d->input));
-    TRY(describe_view(data_type(step), output, &d->output));
+    const bool stacked = can_stack(step);
+    TRY(describe_view(operand_type(step, step->non_negative), input, stacked, &d->input));
+    TRY(describe_view(data_type(step), output, stacked, &d->output));
     TRY(describe_weights(cpu, step, false, &d->weights));
     if (step->filter.bias)
         TRY(dnnl_memory_desc_create_with_tag(&d->bias, 1, (dnnl_dims_t){output->c}, dnnl_f32,

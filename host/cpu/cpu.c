@@ -200,20 +200,20 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
     if (!cpu)
         return NULL;
     rap_backend *backend = &cpu->host.base;
+    cpu->has_avx512 = has_instructions(dnnl_cpu_isa_avx512_core);
 
-    *backend = (rap_backend){
-        .ops = &ops,
-        .memory = rap_host_memory(),
-        .lanes = omp_get_max_threads(),
-        /* Small images share a reading of the weights; a lone one pays for the padding. */
-        .batch_pixels = 96 * 96,
-        .channel_multiple = 4,
-        .compact = true,
-        .has_bf16 = has_instructions(dnnl_cpu_isa_avx512_core_bf16),
-        .has_int8 = has_instructions(dnnl_cpu_isa_avx2)};
+    *backend = (rap_backend){.ops = &ops,
+                             .memory = rap_host_memory(),
+                             .lanes = omp_get_max_threads(),
+                             /* Small images share a reading of the weights, which wider vectors use
+                                up faster. A lone one pays for the padding. */
+                             .batch_pixels = cpu->has_avx512 ? 128 * 128 : 96 * 96,
+                             .channel_multiple = 4,
+                             .compact = true,
+                             .has_bf16 = has_instructions(dnnl_cpu_isa_avx512_core_bf16),
+                             .has_int8 = has_instructions(dnnl_cpu_isa_avx2)};
     cpu->has_vnni =
         has_instructions(dnnl_cpu_isa_avx512_core_vnni) || has_instructions(dnnl_cpu_isa_avx2_vnni);
-    cpu->has_avx512 = has_instructions(dnnl_cpu_isa_avx512_core);
     describe_processor(backend);
 
     cpu->streams = (dnnl_stream_t *)rap_pool_alloc(&cpu->host.pool, backend->lanes,
