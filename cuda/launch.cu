@@ -23,6 +23,22 @@ RAP_KERNEL int take(unsigned *x, rap_divisor by)
     return (int)(whole - *x * by.value);
 }
 
+/* Variant 0 of a kernel takes any arguments. */
+#define USUAL_ROW(NAME, name, ...) {RAP_STEP_##NAME, {__VA_ARGS__}},
+static constexpr struct {
+    rap_step_kind kind;
+    rap_usual usual;
+} variants[] = {{RAP_STEP_VIEW, {"......", "..", 0}}, RAP_USUALS(USUAL_ROW)};
+
+/* The index of the kernel's first (0) or second (1) usual row, or 0. */
+static constexpr int variant_of(rap_step_kind kind, int which)
+{
+    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++)
+        if (variants[i].kind == kind && which-- == 0)
+            return (int)i;
+    return 0;
+}
+
 /* The threads that run one item. */
 enum { SIZE_OF_THREAD = 1, SIZE_OF_WARP = RAP_WARP, SIZE_OF_TEAM = RAP_BLOCK_THREADS };
 
@@ -36,9 +52,10 @@ enum { SIZE_OF_THREAD = 1, SIZE_OF_WARP = RAP_WARP, SIZE_OF_TEAM = RAP_BLOCK_THR
         unsigned n =                                                                               \
             blockIdx.x * (RAP_BLOCK_THREADS / SIZE_OF_##runner) + threadIdx.x / SIZE_OF_##runner;  \
         const int i = take(&n, launch.depth), x = take(&n, launch.w), y = take(&n, launch.h);      \
-        const rap_args usual = rap_usual_args<VARIANT>(launch.args);                               \
+        constexpr rap_usual row = variants[VARIANT].usual;                                         \
+        const rap_args usual = rap_usual_args(launch.args, row);                                   \
         if (n < launch.n)                                                                          \
-            rap_##name(VARIANT == RAP_UNUSUAL ? &launch.args : &usual, (int)n, y, x, i);           \
+            rap_##name(VARIANT == 0 ? &launch.args : &usual, (int)n, y, x, i);                     \
     }
 RAP_KERNELS(DEFINE_KERNEL)
 
@@ -93,13 +110,13 @@ static cudaError_t start_items(void (*kernel)(rap_launch_args), rap_extent exten
 cudaError_t rap_cuda_launch(rap_step_kind kind, const rap_args *args, cudaStream_t stream)
 {
 #define VARIANT(NAME, name, which)                                                                 \
-    rap_args_are_usual<rap_variant(RAP_STEP_##NAME, which)>(*args)                                 \
-        ? name##_kernel<rap_variant(RAP_STEP_##NAME, which)>
+    rap_args_are_usual(args, variants[variant_of(RAP_STEP_##NAME, which)].usual)                   \
+        ? name##_kernel<variant_of(RAP_STEP_##NAME, which)>
 #define START(NAME, name, runner)                                                                  \
     case RAP_STEP_##NAME:                                                                          \
-        return start_items(                                                                        \
-            VARIANT(NAME, name, 0) : VARIANT(NAME, name, 1) : name##_kernel<RAP_UNUSUAL>,          \
-            rap_##name##_extent(args), RAP_BLOCK_THREADS, SIZE_OF_##runner, args, stream);
+        return start_items(VARIANT(NAME, name, 0) : VARIANT(NAME, name, 1) : name##_kernel<0>,     \
+                           rap_##name##_extent(args), RAP_BLOCK_THREADS, SIZE_OF_##runner, args,   \
+                           stream);
 #define START_ATTENDING(KIND)                                                                      \
     case KIND:                                                                                     \
         return start_items(attend_kernel<KIND>, rap_attend_extent(args), RAP_ATTEND_THREADS,       \

@@ -23,7 +23,7 @@
 #else
 #define RAP_KERNEL RAP_INLINE
 #define RAP_METHOD
-#define RAP_UNROLL _Pragma("GCC unroll 5")
+#define RAP_UNROLL _Pragma("GCC unroll 6")
 #define RAP_VECTOR _Pragma("omp simd")
 #define RAP_ROLLED
 #define RAP_OVERLAP

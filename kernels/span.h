@@ -40,7 +40,7 @@ RAP_KERNEL bool rap_span_whole(const rap_view *view, const void *address, int i)
            (complete && (uintptr_t)address % (view->type == RAP_U8 ? 8 : 16) == 0);
 #else
     (void)address;
-    return complete;
+    return view->c % RAP_SPAN == 0 || complete;
 #endif
 }
 
