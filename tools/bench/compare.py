@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--iterations", default="4")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peers", default="eager,tuned", help="variants of peer.py")
-    parser.add_argument("--batches", default="1,2,4,8", help="that PyTorch may choose from")
+    parser.add_argument("--batches", default="1,4,16,32", help="that PyTorch may choose from")
     parser.add_argument("--single", action="store_true", help="both attack one image")
     parser.add_argument("--diversity", default="0.7", help="DI's chance; 0 leaves one size to tune")
     parser.add_argument("--scoring", action="store_true", help="images/s as a victim, in fp32")
