@@ -16,6 +16,8 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
+# CMake decides this differently at its second run, and would relink programs that may be in use.
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 foreach(language C CXX CUDA)

@@ -27,6 +27,8 @@ from zoo import Normalised, write_onnx
 
 # tools/test runs this, and tests/cuda/test_gpu_check.py runs the other two.
 ELSEWHERE = ("tools/test", "tools/pack", "tools/gpu-check")
+# What a Python needs to load a sanitized library. Read before conftest.py takes it from commands.
+RUNTIME = {name: os.environ.get(name, "") for name in ("LD_PRELOAD", "ASAN_OPTIONS")}
 # A pattern in a command, and what makes it smaller.
 SMALLER = {
     r"compare.py.*": r"\g<0> --surrogate random:resnet18 --size 16 --rounds 1 --peers tuned --single",
@@ -124,7 +126,7 @@ def run_command(line, home, monkeypatch, request):
         return run_converter(words, home, monkeypatch)
     if "-o" in words and words[1] in ("attack", "sweep") and "--dry-run" not in words:
         shell(f"rm -rf {words[words.index('-o') + 1]}", ".")  # a prepared one has other settings
-    variables = {}
+    variables = RUNTIME if "interfaces.py" in line else {}
     if words[1:2] == ["fetch"]:
         variables = request.getfixturevalue("mirror")
         shutil.rmtree("nips2017")
