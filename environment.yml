@@ -15,6 +15,8 @@ dependencies:
   - hdf5=1.14.*=nompi*
   - libpng=1.6.*
   - libjpeg-turbo=3.*
+  - libtiff=4.*
+  - libwebp-base=1.*
   - libcurl=8.*
   - openssl=3.*
   - jansson=2.*

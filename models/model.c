@@ -5,6 +5,7 @@
 
 #include "host/base/option.h"
 #include "host/graph/ops.h"
+#include "models/files/identity.h"
 
 const rap_architecture *const rap_families[] = {
     rap_resnets, rap_densenets, rap_vggs,       rap_inceptions, rap_nasnets,
@@ -63,15 +64,21 @@ static rap_model *open_random(const char *architecture, rap_error *error)
 rap_model *rap_model_open(const char *name, const rap_monitor *monitor, rap_error *error)
 {
     const char *const random = "random:";
-    if (strncmp(name, random, strlen(random)) == 0)
-        return open_random(name + strlen(random), error);
+    const bool is_random = strncmp(name, random, strlen(random)) == 0;
 #ifdef RAP_CORE_ONLY
     (void)monitor;
+    if (is_random)
+        return open_random(name + strlen(random), error);
     rap_error_set(error, RAP_INPUT,
                   "the core build reads no weight files; use random:ARCHITECTURE");
     return NULL;
 #else
-    return rap_model_load(name, monitor, error);
+    rap_model *model = is_random ? open_random(name + strlen(random), error)
+                                 : rap_model_load(name, monitor, error);
+    if (model && (*model->identity || rap_model_identify(model, error)))
+        return model;
+    rap_model_free(model);
+    return NULL;
 #endif
 }
 

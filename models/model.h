@@ -58,8 +58,10 @@ struct rap_model {
     bool resizes;         /* images to that size, though the architecture would take others */
     float epsilon;
     float mean[3], std[3];
-    const char *source; /* the repository or folder */
-    char sha256[65];    /* of the weight file, if there is one */
+    const char *source;    /* the repository or folder */
+    char sha256[65];       /* of the weight file, if there is one */
+    char graph_sha256[65]; /* of an imported graph with its constants; otherwise empty */
+    char identity[65];     /* see models/files/identity.h; empty in the core build */
     rap_weights weights;
 };
 

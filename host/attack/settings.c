@@ -13,6 +13,7 @@
 #define FILES (RAP_FOR_ATTACK | RAP_FOR_EVAL)
 
 static const char *const losses[] = {"auto", "ce", "logit", NULL};
+static const char *const class_orders[] = {"auto", "text", NULL};
 static const char *const protocols[] = {"rap", "transferattack", "ten-targets", NULL};
 
 const rap_option rap_options[] = {
@@ -47,6 +48,8 @@ const rap_option rap_options[] = {
      .help = "keys every random draw"},
     {"labels", RAP_TEXT, MEMBER(labels), .placeholder = "FILE", .uses = FILES,
      .help = "the label file, if it is not in the data set's folder"},
+    {"class-order", RAP_CHOICE, MEMBER(class_order), .preset = "auto", .choices = class_orders,
+     .uses = FILES, .help = "text numbers class folders as ImageFolder does: 0, 1, 10, 11, 2"},
     {"label-check", RAP_FLAG, MEMBER(label_check), .preset = "true", .uses = FILES,
      .help = "go on even if clean accuracy is near chance"},
     {"clean", RAP_TEXT, MEMBER(clean), .placeholder = "DATASET", .uses = RAP_FOR_EVAL,
@@ -60,8 +63,7 @@ const rap_option rap_options[] = {
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
      .uses = COMMANDS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
     {"crop", RAP_REAL, MEMBER(crop), .preset = "1", .min = 0.25, .max = 1,
-     .uses = RAP_FOR_ATTACK | RAP_KEYED,
-     .help = "resize to N over this, and keep the central N x N"},
+     .uses = FILES | RAP_KEYED, .help = "resize to N over this, and keep the central N x N"},
     {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9,
      .uses = COMMANDS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
     {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,

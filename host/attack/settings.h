@@ -21,6 +21,7 @@ enum {
 extern const rap_option rap_options[];
 
 enum { RAP_LOSS_AUTO, RAP_LOSS_CE, RAP_LOSS_LOGIT };
+enum { RAP_ORDER_AUTO, RAP_ORDER_TEXT };
 enum { RAP_PROTOCOL_RAP, RAP_PROTOCOL_TRANSFERATTACK, RAP_PROTOCOL_TEN_TARGETS };
 enum { RAP_MOST_STAGES = 32, RAP_MOST_SNAPSHOTS = 100, RAP_LARGEST_SIDE = 4096 };
 
@@ -39,7 +40,7 @@ struct rap_config {
     bool targeted, label_check;
     double eps, step, scale, crop;
     long iterations, size, limit, seed, batch;
-    int loss, protocol, precision;
+    int loss, protocol, precision, class_order;
 
     const rap_settings *settings; /* NULL if there are none */
     char method_name[256];        /* in canonical form */

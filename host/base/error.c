@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/base/text.h"
+
 /* Messages quote names from users' files, which must not break the line or drive the terminal. */
 static void format_line(char *line, size_t size, const char *format, va_list arguments)
 {
     vsnprintf(line, size, format, arguments);
-    for (char *c = line; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = ' ';
+    rap_make_printable(line, ' ');
 }
 
 void rap_error_set(rap_error *error, rap_status status, const char *format, ...)

@@ -39,7 +39,8 @@ static bool list_files(rap_dataset *dataset, const rap_dataset_spec *spec, rap_f
 {
     files->entries = rap_pool_alloc(&dataset->pool, spec->input_count, sizeof(rap_entry), error);
     for (; files->entries && files->count < spec->input_count; files->count++)
-        files->entries[files->count] = (rap_entry){NULL, spec->inputs[files->count], -1, -1, 0};
+        files->entries[files->count] =
+            (rap_entry){NULL, spec->inputs[files->count], .label = -1, .target = -1};
     return files->entries != NULL;
 }
 
@@ -114,6 +115,7 @@ static bool open_files(rap_dataset *dataset, const rap_dataset_spec *spec, size_
     if (!index_images(dataset, error) ||
         (dataset->label_file && !join_labels(dataset, folder, limit, monitor, error)))
         return false;
+    dataset->by_class = images.by_class;
     if (images.by_class)
         dataset->label_file = "the folders' names";
     return true;
@@ -129,8 +131,12 @@ static bool open_memory(rap_dataset *dataset, const rap_images *images, rap_erro
     rap_entry *entries = rap_pool_alloc(&dataset->pool, images->count, sizeof *entries, error);
     for (size_t i = 0; entries && i < images->count; i++) {
         const char *id = images->ids[i];
-        entries[i] = (rap_entry){id, id, images->labels ? images->labels[i] : -1,
-                                 images->targets ? images->targets[i] : -1, 0};
+        entries[i] = (rap_entry){id,
+                                 id,
+                                 images->labels ? images->labels[i] : -1,
+                                 images->targets ? images->targets[i] : -1,
+                                 0,
+                                 0};
         if (!check_id(id, error) || (!*id && !rap_fail(error, RAP_INPUT, "its id is empty")))
             return rap_fail_in(error, "image %zu", i);
         if ((images->labels && entries[i].label < 0) || (images->targets && entries[i].target < 0))

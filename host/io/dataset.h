@@ -12,7 +12,9 @@ typedef struct {
     int size;           /* or 0 */
     double crop;        /* the share of each side that is left at that size */
     const rap_images
-        *images; /* or NULL; in place of the inputs, and they must outlive the data set */
+        *images;     /* or NULL; in place of the inputs, and they must outlive the data set */
+    int classes;     /* of the models, or 0 if there are none */
+    bool text_order; /* number the class folders as ImageFolder does, whatever their names */
 } rap_dataset_spec;
 
 typedef struct {
@@ -23,6 +25,7 @@ typedef struct {
     int base;               /* of that file's classes */
     int size, height, width;
     double crop;
+    bool by_class;            /* the labels come from class folders */
     const rap_images *images; /* if it is in memory; an entry's line is then its index + 1 */
 } rap_dataset;
 

@@ -139,7 +139,7 @@ static bool gather(rap_pool *pool, const listing *images, const int32_t *labels,
     for (size_t k = 0; folder->entries && k < count; k++)
         for (size_t i = 0; i < images[k].count; i++)
             folder->entries[folder->count++] =
-                (rap_entry){NULL, images[k].paths[i], labels ? labels[k] : -1, -1, 0};
+                (rap_entry){NULL, images[k].paths[i], labels ? labels[k] : -1, -1, 0, 0};
     return folder->entries != NULL;
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     const char *id, *path; /* `path` is NULL until the image is found */
     int32_t label, target; /* from 0; -1 if absent */
     int line;              /* in the label file */
+    int32_t text_label;    /* in a data set `by_class`: the label that ImageFolder gives it */
 } rap_entry;
 
 typedef struct {

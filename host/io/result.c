@@ -264,6 +264,8 @@ bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *po
                     (scores->sha256 = rap_h5_read_text(group, "sha256", pool)) &&
                     (scores->device = rap_h5_read_text(group, "device", pool)) &&
                     transfer_scores(group, scores, count, false);
+    scores->identity = "";
+    scores->white_box = false;
     H5Gclose(group);
     return ok || rap_h5_fail(result->path, "its scores are damaged", error);
 }

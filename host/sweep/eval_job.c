@@ -3,98 +3,11 @@
 
 #include "host/attack/protocol.h"
 #include "host/base/files.h"
-#include "host/io/arrays.h"
+#include "host/sweep/eval_inputs.h"
 #include "host/sweep/responses.h"
 #include "host/sweep/score.h"
 #include "host/sweep/subjects.h"
 #include "host/sweep/summary.h"
-
-typedef struct {
-    rap_dataset datasets[2]; /* by rap_version; the same images in the same order */
-    rap_arrays arrays;       /* if it has files, in place of the adversarial data set */
-    const rap_dataset *labelled;
-} folders;
-
-static bool read_folder(const void *source, rap_version version, size_t first, size_t count,
-                        uint8_t *pixels, rap_error *error)
-{
-    const folders *f = source;
-    const rap_dataset *dataset = &f->datasets[version];
-    if (version == RAP_ADVERSARIAL && f->arrays.file_count)
-        return rap_arrays_read(&f->arrays, first, count, pixels, error);
-    return rap_dataset_read(dataset, dataset->entries + first, count, pixels, error);
-}
-
-/* Leaves in the clean data set only the adversarial images' twins, in their order. */
-static bool pair_up(folders *f, const char *clean_name, rap_error *error)
-{
-    const rap_dataset *adversarial = &f->datasets[RAP_ADVERSARIAL];
-    rap_dataset *clean = &f->datasets[RAP_CLEAN];
-    if (clean->height != adversarial->height || clean->width != adversarial->width)
-        return rap_fail(
-            error, RAP_INPUT,
-            "the clean images are %dx%d pixels but the adversarial ones %dx%d; use --size",
-            clean->width, clean->height, adversarial->width, adversarial->height);
-    rap_entry *twins = rap_pool_alloc(&clean->pool, adversarial->count, sizeof *twins, error);
-    if (!twins || !rap_entries_sort(clean->entries, clean->total, error))
-        return false;
-    for (size_t i = 0; i < adversarial->count; i++) {
-        const rap_entry *twin =
-            rap_entries_find(clean->entries, clean->total, adversarial->entries[i].id);
-        if (!twin)
-            return rap_fail(error, RAP_INPUT, "%s has no image named %s", clean_name,
-                            adversarial->entries[i].id);
-        twins[i] = *twin;
-    }
-    clean->entries = twins;
-    clean->count = clean->total = adversarial->count;
-    return true;
-}
-
-/* Arrays hold no names, so their images are the data set's first ones, in order. */
-static bool open_arrays(folders *f, const rap_job *job, const rap_config *config, rap_error *error)
-{
-    rap_dataset *clean = &f->datasets[RAP_CLEAN];
-    rap_arrays *arrays = &f->arrays;
-    f->labelled = clean;
-    if (!config->clean)
-        return rap_fail(error, RAP_INPUT,
-                        "a .npy file holds no labels; give its data set with --clean");
-    if (!rap_arrays_open(&f->datasets[RAP_ADVERSARIAL].pool, job->inputs, job->input_count,
-                         config->scale, arrays, error))
-        return false;
-    const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
-    const rap_dataset_spec spec = {&config->clean,    1,   config->labels, count,
-                                   (int)config->size, 1.0, job->clean};
-    return rap_dataset_open(clean, &spec, job->monitor, error) &&
-           ((clean->count == count && clean->height == arrays->height &&
-             clean->width == arrays->width) ||
-            rap_fail(error, RAP_INPUT,
-                     "the arrays hold %zu images of %dx%d pixels, but %s has %zu of %dx%d; see "
-                     "--size and --limit",
-                     count, arrays->width, arrays->height, config->clean, clean->count,
-                     clean->width, clean->height));
-}
-
-/* Labels beside the adversarial images win, since an export's targets may not be the data set's. */
-static bool open_folders(folders *f, const rap_job *job, const rap_config *config, rap_error *error)
-{
-    const rap_dataset_spec adversarial = {
-        job->inputs,   job->input_count,  config->clean ? NULL : config->labels,
-        config->limit, (int)config->size, 1.0,
-        job->images};
-    const rap_dataset_spec clean = {&config->clean,    1,   config->labels, 1,
-                                    (int)config->size, 1.0, job->clean};
-    if (!rap_dataset_open(&f->datasets[RAP_ADVERSARIAL], &adversarial, job->monitor, error) ||
-        (config->clean &&
-         (!rap_dataset_open(&f->datasets[RAP_CLEAN], &clean, job->monitor, error) ||
-          !pair_up(f, config->clean, error))))
-        return false;
-    const bool from_clean =
-        config->clean && (config->labels || !f->datasets[RAP_ADVERSARIAL].label_file);
-    f->labelled = &f->datasets[from_clean ? RAP_CLEAN : RAP_ADVERSARIAL];
-    return true;
-}
 
 /* How far the images are from the clean ones. Those over the budget are scored all the same. */
 static bool audit_budget(const rap_exam *exam, double eps, json_t *summary,
@@ -127,7 +40,7 @@ static bool audit_budget(const rap_exam *exam, double eps, json_t *summary,
 static bool score_folder(const rap_exam *exam, const char *name, const rap_job *job,
                          const rap_config *config, json_t *summary, rap_error *error)
 {
-    const rap_dataset *labelled = ((const folders *)exam->source)->labelled;
+    const rap_dataset *labelled = ((const rap_eval_inputs *)exam->source)->labelled;
     rap_pool pool = {0};
     rap_scores scores;
     rap_victim victim;
@@ -148,13 +61,13 @@ static bool score_folder(const rap_exam *exam, const char *name, const rap_job *
 static json_t *eval_folder(const rap_job *job, const char *input, const rap_config *config,
                            rap_error *error)
 {
-    folders f = {0};
+    rap_eval_inputs f = {0};
     rap_pool *pool = &f.datasets[RAP_ADVERSARIAL].pool;
-    rap_exam exam = {.versions = config->clean ? 2 : 1, .read = read_folder, .source = &f};
+    rap_exam exam = {.versions = config->clean ? 2 : 1, .read = rap_eval_inputs_read, .source = &f};
     const char *names[RAP_MOST_MODELS];
     size_t count = 0;
     json_t *summary = NULL;
-    bool ok = (rap_is_array_name(input) ? open_arrays : open_folders)(&f, job, config, error) &&
+    bool ok = rap_eval_inputs_open(&f, job, config, 0, error) &&
               rap_check_image_size(f.labelled->height, f.labelled->width, error) &&
               (f.labelled->label_file ||
                rap_fail(error, RAP_INPUT, "%s has no labels; give --labels FILE or --clean DATASET",
@@ -163,9 +76,9 @@ static json_t *eval_folder(const rap_job *job, const char *input, const rap_conf
                    ? rap_model_names(pool, config->victims, names, &count, error)
                    : config->responses ||
                          rap_fail(error, RAP_INPUT, "name the models to score with --victims")) &&
-              rap_dataset_check_classes(f.labelled, INT32_MAX, config->targeted, error) &&
+              rap_dataset_check_classes(f.labelled, INT32_MAX, f.targeted, error) &&
               rap_entries_as_images(pool, f.labelled, f.labelled->entries, f.labelled->count,
-                                    config->targeted, &exam.images, error) &&
+                                    f.targeted, &exam.images, error) &&
               (count < 2 || rap_check_victims(&exam.images, names, count, job->monitor, error)) &&
               (summary = rap_summary_new(&exam.images, NULL, error)) &&
               (!config->clean || audit_budget(&exam, config->eps, summary, job->monitor, error));
@@ -174,8 +87,7 @@ static json_t *eval_folder(const rap_job *job, const char *input, const rap_conf
     ok = ok && (!config->responses ||
                 rap_score_responses(summary, &exam.images, config->responses, config->synonyms,
                                     job->per_image, job->monitor, error));
-    rap_dataset_close(&f.datasets[RAP_ADVERSARIAL]);
-    rap_dataset_close(&f.datasets[RAP_CLEAN]);
+    rap_eval_inputs_close(&f);
     if (!ok)
         json_decref(summary);
     return ok ? summary : NULL;

@@ -79,11 +79,11 @@ static json_t *describe_surrogates(const rap_config *config, const rap_ensemble 
     for (size_t i = 0; list && i < surrogates->count; i++) {
         const rap_model *m = surrogates->models[i];
         json_t *entry = json_pack(
-            "{ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name, "source", m->source,
-            "architecture", m->architecture->name, "sha256", m->sha256, "classes", m->classes,
-            "mean", m->mean[0], m->mean[1], m->mean[2], "std", m->std[0], m->std[1], m->std[2],
-            "weight", config->share_count ? config->shares[i] : 1.0 / (double)surrogates->count,
-            "resized_to",
+            "{ss, ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name, "identity",
+            m->identity, "source", m->source, "architecture", m->architecture->name, "sha256",
+            m->sha256, "classes", m->classes, "mean", m->mean[0], m->mean[1], m->mean[2], "std",
+            m->std[0], m->std[1], m->std[2], "weight",
+            config->share_count ? config->shares[i] : 1.0 / (double)surrogates->count, "resized_to",
             rap_model_fixed_size(m) ? json_integer(rap_model_fixed_size(m)) : json_null());
         if (json_array_append_new(list, entry) != 0) {
             json_decref(list);
@@ -104,6 +104,7 @@ static json_t *keyed_part(json_t *record)
     json_array_foreach (weights, i, model) {
         json_object_del(model, "name");
         json_object_del(model, "source");
+        json_object_del(model, "identity");
     }
     json_t *generator = json_object_get(record, "generator_sha256");
     if (json_object_set_new(part, "surrogates", weights) != 0 ||

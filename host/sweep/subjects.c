@@ -101,9 +101,15 @@ bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const r
 bool rap_subjects_open(rap_subjects *s, const rap_job *job, const rap_config *config,
                        rap_error *error)
 {
-    const rap_dataset_spec spec = {job->inputs,   job->input_count,  config->labels,
-                                   config->limit, (int)config->size, config->crop,
-                                   job->images};
+    const rap_dataset_spec spec = {job->inputs,
+                                   job->input_count,
+                                   config->labels,
+                                   config->limit,
+                                   (int)config->size,
+                                   config->crop,
+                                   job->images,
+                                   0,
+                                   config->class_order == RAP_ORDER_TEXT};
     const rap_monitor *monitor = job->monitor;
     const rap_dataset *dataset = &s->dataset;
     *s = (rap_subjects){0};

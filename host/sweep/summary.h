@@ -8,6 +8,12 @@ typedef struct {
     double n, successes, correct, successes_of_correct, margins;
 } rap_tally;
 
+/* An image whose target is its label cannot be attacked, so it counts in no rate or mean. */
+static inline bool rap_image_counts(const rap_images *images, size_t i)
+{
+    return !images->targets || images->targets[i] != images->labels[i];
+}
+
 bool rap_succeeded(const rap_images *images, const rap_scores *scores, rap_version version,
                    size_t i);
 rap_tally rap_tally_of(const rap_images *images, const rap_scores *scores, rap_version version);

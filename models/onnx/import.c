@@ -242,6 +242,7 @@ static bool read_model(rap_model *model, const char *data, size_t size, const ch
     net->architecture.fixed_size =
         !rap_model_accepts(model, model->size + 64, model->size + 64, &ignored);
     memcpy(model->sha256, store.digest.hex, sizeof model->sha256);
+    memcpy(model->graph_sha256, store.digest.hex, sizeof model->graph_sha256);
     if (!read_metadata(file, "mean", model->mean) || !read_metadata(file, "std", model->std))
         model->std[0] = 0.0F;
     return true;
