@@ -59,8 +59,16 @@ static bool put(const expansion *x, json_t *values, const char *key, json_t *val
     return text && made(x, json_object_set_new(values, key, text));
 }
 
-/* A method's setting is left out where the method is another one, so that one grid can hold both.
- */
+/* A method's setting is left out where the method is another one, and the target where the point is
+ * untargeted, so that one grid can hold both. */
+static bool applies(const rap_config *config, json_t *values, const char *key)
+{
+    const char *targeted = json_string_value(json_object_get(values, "targeted"));
+    if (strcmp(key, "target") == 0)
+        return !targeted || strcasecmp(targeted, "false") != 0;
+    return rap_config_uses(config, key);
+}
+
 static bool apply(const expansion *x, json_t *values, json_t *axes, rap_point *point)
 {
     const char *key = NULL;
@@ -75,7 +83,7 @@ static bool apply(const expansion *x, json_t *values, json_t *axes, rap_point *p
     rap_settings *spare = rap_settings_new(x->error); /* checks those that are left out */
     bool ok = spare != NULL;
     json_object_foreach (values, key, value) {
-        const bool used = rap_config_uses(&config, key);
+        const bool used = applies(&config, values, key);
         ok = ok &&
              rap_settings_set(used ? point->settings : spare, key, json_string_value(value),
                               x->error) &&
@@ -158,6 +166,11 @@ static bool add_points(const expansion *x, json_t *common, json_t *grids)
     json_t *value = NULL;
     /* Whoever picks one method out of a file need not take the others' settings out of it. */
     const bool picked = rap_settings_get(x->overrides, "method");
+    if (ok && json_object_get(x->unused, "target") && !json_object_get(x->used, "target") &&
+        !rap_settings_get(x->overrides, "targeted"))
+        return rap_fail(x->error, RAP_INPUT, "target is set, but targeted is false in every cell");
+    if (!rap_settings_get(x->overrides, "target"))
+        json_object_del(x->unused, "target");
     json_object_foreach (x->unused, key, value)
         ok = ok &&
              (json_object_get(x->used, key) || (picked && !rap_settings_get(x->overrides, key)) ||

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import sweeps
-from command import rap, refusal
+from command import config_of, rap, refusal
 
 FOLDER = Path(__file__).parents[2] / "experiments"
 FILES = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(FOLDER.glob("*.yaml"))}
@@ -96,3 +96,13 @@ def test_one_method_can_be_picked_out_of_a_table(scene):
     assert "no cell's method" in refusal(*command, "--method", "mi", "--set", "rap.steps=2")
     rap(*command, "--method", "mi")
     assert [row["method"] for row in sweeps.rows(scene.folder / "row")] == ["mi"]
+
+
+def test_a_target_applies_to_the_targeted_cells_alone(scene):
+    grid = {"targeted": [False, True], "target": [3, 4]}
+    rap("sweep", sweeps.toy_sweep(scene, method="mi", grid=grid), "-o", scene.folder / "out")
+    settings = [config_of(path)["settings"] for _, path in sweeps.cells(scene.folder / "out")]
+    goals = [(each["targeted"], each["target"]) for each in settings]
+    assert goals == [(False, None), (True, "3"), (True, "4")]
+    file = sweeps.toy_sweep(scene, targeted=False, target=3)
+    assert "false in every cell" in refusal("sweep", file, "-o", scene.folder / "none")
