@@ -167,7 +167,9 @@ static bool assemble(rap_loop *loop, rap_backend *backend, recipe r, bool compil
                      .models = r.models,
                      .model_count = r.model_count,
                      .member_count = r.model_count};
-    bool ok = rap_engine_start(&loop->engine, backend, (rap_precision)config->precision, error) &&
+    const rap_precision precision =
+        config->schedule.fp32_only ? RAP_PRECISION_FP32 : (rap_precision)config->precision;
+    bool ok = rap_engine_start(&loop->engine, backend, precision, error) &&
               rap_ensemble_fits(r.model_count, error) &&
               rap_config_shares(config, r.model_count, &site.shares, error);
     for (size_t i = 0; i < r.model_count; i++)

@@ -29,6 +29,7 @@ typedef struct {
     double chance;                /* that RAP_STAGE_DIVERSIFY is applied */
     bool tunes;                   /* a copy takes a pass before its own */
     bool idle;                    /* there is no iteration */
+    bool fp32_only;               /* even where the device has bf16 */
     long before, after;           /* gradients outside the iterations */
     long group;                   /* of images that must be attacked together, or 0 */
     bool partners;                /* a pool of other images is needed */
@@ -51,7 +52,7 @@ typedef struct {
     const char *role;    /* what it does that no second method can do as well */
     const rap_option *options;
 
-    bool brief; /* it takes 10 steps of 1.6/255 by default */
+    bool brief; /* it takes 10 steps of eps/10 by default */
     /* Other settings, which yield to the user's, under any protocol and under TransferAttack's. */
     const char *const *defaults, *const *library_defaults;
 
@@ -100,15 +101,3 @@ static inline const char *rap_method_family(const rap_method *method)
 
 /* Marks, by row of rap_methods, those that a name such as "MTDI+rap-ls" runs. */
 bool rap_methods_parse(const char *text, uint64_t *chosen, rap_error *error);
-
-/* Settings on the [0, 1] scale as the levels that images are held in. */
-static inline float rap_levels(double distance)
-{
-    return (float)(255.0 * distance);
-}
-
-/* The whole levels within a budget. 255 * (n / 255) may fall just short of n. */
-static inline int rap_budget_levels(double eps)
-{
-    return (int)(255.0 * eps + 1e-9);
-}

@@ -49,7 +49,7 @@ static bool rename_models(const rap_config *config, const char **list, rap_error
 
 bool rap_protocol_apply(rap_config *config, rap_error *error)
 {
-    const char *const *brief = RAP_DEFAULTS("iterations", "10", "step", "1.6/255");
+    const char *const *brief = RAP_DEFAULTS("iterations", "10", "step", "eps/10");
     RAP_EACH_USE (use, config)
         rap_config_default(config, use->method->brief ? brief : NULL);
     RAP_EACH_USE (use, config)

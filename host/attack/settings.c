@@ -34,9 +34,10 @@ const rap_option rap_options[] = {
     {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "the L-infinity budget"},
     {"step", RAP_PIXELS, MEMBER(step), .preset = "2/255", .max = 1, .uses = ATTACKS | RAP_KEYED,
-     .help = "the size of each sign step; some methods have their own default"},
+     .help = "the size of each sign step; eps/10 for the 10-step methods: see 'rap methods'"},
     {"iterations", RAP_INT, MEMBER(iterations), .preset = "400", .min = 1, .max = 1e6,
-     .uses = ATTACKS | RAP_KEYED, .help = "the number of sign steps; likewise"},
+     .uses = ATTACKS | RAP_KEYED,
+     .help = "the number of sign steps; the default depends on the method"},
     {"snapshots", RAP_TEXT, MEMBER(snapshots), .placeholder = "K,K,...",
      .uses = RAP_FOR_ATTACK | RAP_LISTED,
      .help = "also keep and score the images after these iterations"},
@@ -228,8 +229,12 @@ void rap_config_default(rap_config *config, const char *const *pairs)
     for (; pairs && *pairs; pairs += 2) {
         rap_error error;
         bool used = false;
-        const bool ok = rap_settings_get(config->settings, pairs[0]) ||
-                        apply(config, pairs[0], pairs[1], &used, &error);
+        if (rap_settings_get(config->settings, pairs[0]))
+            continue;
+        if (strcmp(pairs[0], "step") == 0 &&
+            (config->step_divisor = rap_budget_divisor(pairs[1])) > 0)
+            continue;
+        const bool ok = apply(config, pairs[0], pairs[1], &used, &error);
         assert(ok);
         (void)ok;
     }
@@ -246,6 +251,15 @@ static bool apply_all(rap_config *config, const setting *entry, rap_error *error
                             entry->key, config->method_name);
     }
     return true;
+}
+
+/* ILA's result comes from its own steps, and TTP's from none. */
+static bool check_budget(const rap_config *config, rap_error *error)
+{
+    if (!rap_check_budget(config->eps, error))
+        return false;
+    return config->schedule.after > 0 ||
+           rap_check_step("step", config->step, config->iterations, error);
 }
 
 /* The cursor counts an iteration's passes in an int. */
@@ -337,6 +351,9 @@ bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_er
     config->targeted = config->targeted || config->target;
     if (!rap_protocol_apply(config, error))
         return false;
+    if (!rap_settings_get(settings, "step"))
+        config->step =
+            rap_default_step(config->step, config->step_divisor, config->eps, config->iterations);
     if (config->crop < 1.0 && !config->size)
         return rap_fail(error, RAP_INPUT, "crop needs a size");
     if (config->loss == RAP_LOSS_AUTO)
@@ -344,7 +361,8 @@ bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_er
     RAP_EACH_USE (use, config)
         if (use->method->resolve && !use->method->resolve(&use->config, config, error))
             return false;
-    return check_schedule(config, error) && parse_stops(config, error);
+    return check_budget(config, error) && check_schedule(config, error) &&
+           parse_stops(config, error);
 }
 
 bool rap_config_uses(const rap_config *config, const char *key)

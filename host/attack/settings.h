@@ -1,6 +1,7 @@
 /* The table of general options, and the step from users' settings to a checked configuration. */
 #pragma once
 
+#include "host/attack/budget.h"
 #include "host/attack/method.h"
 #include "host/graph/engine.h"
 #include "models/ensemble.h"
@@ -47,6 +48,7 @@ struct rap_config {
     rap_stage_use stages[RAP_MOST_STAGES];
     size_t stage_count;
     rap_schedule schedule;
+    long step_divisor;              /* the default step is eps over this; 0 if it is a fixed one */
     double shares[RAP_MOST_MODELS]; /* of an ensemble's members, from `weights` */
     size_t share_count;
     long stops[RAP_MOST_SNAPSHOTS]; /* the iterations of `snapshots`, in order, but for the last */
@@ -69,7 +71,8 @@ rap_pool *rap_settings_pool(const rap_settings *settings);
 /* Applies defaults and checks the settings against each other. `settings` may be NULL. */
 bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_error *error);
 
-/* Applies RAP_DEFAULTS, but for those that the user has set or that no chosen method has. */
+/* Applies RAP_DEFAULTS, but for those that the user has set or that no chosen method has. A step
+ * may be written as a share of the budget: "eps/10". */
 void rap_config_default(rap_config *config, const char *const *pairs);
 
 /* Whether the key is a general one, or belongs to one of the configuration's methods. */

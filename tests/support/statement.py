@@ -228,7 +228,7 @@ class Statement:
             slope = self.gradient(
                 bend, loss, lambda d: self.transformed(point / 2**scale, copy, turn, plain, d)
             )
-            bend = bend - self.get("decowa.rate", 0.01) * slope
+            bend = bend - self.get("decowa.rate", 0.01 / 32) * slope
         return self.gradient(
             point, loss, lambda u: self.transformed(u / 2**scale, copy, turn, plain, bend)
         )

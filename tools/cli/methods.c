@@ -1,14 +1,27 @@
 #include "tools/cli/cli.h"
 
+static void print_schedule(const rap_config *config)
+{
+    if (config->schedule.idle || config->iterations == 1)
+        return;
+    if (config->step_divisor)
+        printf(" for %ld steps of eps/%ld", config->iterations, config->step_divisor);
+    else
+        printf(" for %ld steps of %g/255", config->iterations, 255 * config->step);
+}
+
 static bool print_cost(const char *name, rap_error *error)
 {
     rap_config config;
     rap_settings *settings = rap_settings_new(error);
     const bool ok = settings && rap_settings_set(settings, "method", name, error) &&
                     rap_config_resolve(settings, &config, error);
-    if (ok)
-        printf("runs %s; gradients per image: %lld\n", config.method_name,
+    if (ok) {
+        printf("runs %s", config.method_name);
+        print_schedule(&config);
+        printf("; gradients per image: %lld\n",
                (long long)rap_config_gradients(&config, config.iterations));
+    }
     rap_settings_free(settings);
     return ok;
 }

@@ -11,11 +11,14 @@ typedef struct {
     const rap_node *warp; /* of the program that is being built */
 } decowa_config;
 
+/* The published rate of 0.01 is for one vector that a batch of 32 images shares, on their mean
+ * loss. An image's own slope thus enters at 0.01 / 32. At the full rate it steers every copy to an
+ * easy bend, and the attack loses a third of its margin. */
 static const rap_option decowa_options[] = {
     RAP_COPIES_OPTION("20"),
     {"range", RAP_REAL, offsetof(decowa_config, range), .preset = "1", .max = 2,
      .help = "the most that the centre moves, in half sides"},
-    {"rate", RAP_REAL, offsetof(decowa_config, rate), .preset = "0.01", .max = 100,
+    {"rate", RAP_REAL, offsetof(decowa_config, rate), .preset = "0.01/32", .max = 100,
      .help = "of the step on that vector; 0 saves its gradient"},
     {0},
 };
@@ -96,8 +99,8 @@ const rap_method rap_method_decowa = {
     .name = "decowa",
     .summary = "deformation-constrained warping: a random bend, eased by one gradient step",
     .paper = "Lin et al., AAAI 2024",
-    .variants =
-        "TransferAttack gives a whole batch one bend, and tunes it on the batch's mean loss.",
+    .variants = "TransferAttack gives a batch of 32 one bend, and tunes it on their mean loss at "
+                "the rate 0.01.",
     .implies = "mi",
     .options = decowa_options,
     .brief = true,

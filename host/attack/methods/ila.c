@@ -12,16 +12,20 @@ static const rap_option ila_options[] = {
     RAP_LAYER_OPTION("layer2,Mixed_6b,denseblock3"),
     {"iterations", RAP_INT, offsetof(ila_config, iterations), .preset = "10", .min = 1, .max = 1e6,
      .help = "sign steps after the reference"},
-    {"step", RAP_PIXELS, offsetof(ila_config, step), .preset = "1.6/255", .max = 1,
-     .help = "their size"},
+    {"step", RAP_PIXELS, offsetof(ila_config, step), .max = 1,
+     .help = "their size; by default eps/10"},
     {0},
 };
 
 static bool ila_resolve(void *config, rap_config *run, rap_error *error)
 {
-    (void)error;
-    run->schedule.after = ((const ila_config *)config)->iterations;
-    return true;
+    ila_config *ila = config;
+    /* If the step is not 0 here, it is LinBP's fixed one. */
+    if (!rap_settings_get(run->settings, "ila.step"))
+        ila->step =
+            rap_default_step(ila->step, ila->step > 0.0 ? 0 : 10, run->eps, ila->iterations);
+    run->schedule.after = ila->iterations;
+    return rap_check_step("ila.step", ila->step, ila->iterations, error);
 }
 
 static void ila_prepare(rap_site *site, void *config)

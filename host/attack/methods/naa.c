@@ -31,10 +31,10 @@ const rap_method rap_method_naa = {
     .name = "naa",
     .summary = "neuron attribution: weighs a layer by its gradient on the path to a black image",
     .paper = "Zhang et al., CVPR 2022",
-    .variants = "TransferAttack has no noise and no momentum, uses layer1.2, and includes black in "
+    .variants = "TransferAttack has no noise and no momentum, uses layer1, and includes black in "
                 "place of the image.",
     .options = naa_options,
-    .library_defaults = RAP_DEFAULTS("naa.noise", "0", "mi.decay", "0", "naa.layer", "layer1.2"),
+    .library_defaults = RAP_DEFAULTS("naa.noise", "0", "mi.decay", "0", "naa.layer", "layer1"),
     .resolve = rap_features_resolve,
     .prepare = naa_prepare,
     RAP_PROBE_HOOKS,

@@ -31,10 +31,10 @@ const rap_method rap_method_rpa = {
     .summary = "random patches: fia with probes in which patches are dimmed",
     .paper = "Zhang et al., IJCAI 2022",
     .variants = "The authors' code only ever takes the side 1. TransferAttack has 30 probes up to "
-                "the side 5, on layer1.2.",
+                "the side 5, on layer1.",
     .options = rpa_options,
     .library_defaults = RAP_DEFAULTS("rpa.score", "probability", "rpa.probes", "30", "rpa.largest",
-                                     "5", "rpa.layer", "layer1.2"),
+                                     "5", "rpa.layer", "layer1"),
     .resolve = rap_features_resolve,
     .prepare = rpa_prepare,
     RAP_PROBE_HOOKS,

@@ -7,12 +7,19 @@ typedef struct {
 
 static const rap_option ssa_options[] = {
     RAP_COPIES_OPTION("20"),
-    {"noise", RAP_PIXELS, offsetof(ssa_config, noise), .preset = "16/255", .max = 1,
-     .help = "the deviation of the normal noise that comes first"},
+    {"noise", RAP_PIXELS, offsetof(ssa_config, noise), .max = 1,
+     .help = "the deviation of the normal noise that comes first; by default eps"},
     {"spread", RAP_REAL, offsetof(ssa_config, spread), .preset = "0.5", .max = 1,
      .help = "each frequency is multiplied by 1 plus or minus up to this"},
     {0},
 };
+
+static bool ssa_resolve(void *config, rap_config *run, rap_error *error)
+{
+    if (!rap_settings_get(run->settings, "ssa.noise"))
+        ((ssa_config *)config)->noise = run->eps;
+    return rap_resolve_copies(config, run, error);
+}
 
 /* As its authors do, it takes the gradient at the copy for that at the image. */
 static rap_tensor *ssa_emit(rap_site *site, void *config, rap_tensor *image)
@@ -31,6 +38,6 @@ const rap_method rap_method_ssa = {
         "The authors use no momentum; TransferAttack, which calls it SSM, and torchattack add mi.",
     .options = ssa_options,
     .brief = true,
-    .resolve = rap_resolve_copies,
+    .resolve = ssa_resolve,
     .emit[RAP_STAGE_TRANSFORM] = ssa_emit,
 };

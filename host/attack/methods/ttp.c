@@ -17,6 +17,10 @@ static bool ttp_resolve(void *config, rap_config *run, rap_error *error)
     (void)config;
     run->schedule.idle = true;
     run->schedule.after = 1;
+    run->schedule.fp32_only = true; /* its output is the result, and no sign hides its rounding */
+    if (run->precision != RAP_PRECISION_AUTO && run->precision != RAP_PRECISION_FP32)
+        return rap_fail(error, RAP_INPUT, "ttp runs in fp32 only, not in %s; use --precision auto",
+                        rap_precision_names[run->precision]);
     return run->stage_count == 1 ||
            rap_fail(error, RAP_INPUT,
                     "ttp takes no gradient, so it cannot be combined with other methods");
@@ -53,7 +57,6 @@ static void ttp_prepare(rap_site *site, void *config)
     if (!rap_graph_ok(graph))
         return;
     rap_site_act(site, RAP_AFTER, 1, 1);
-    graph->precision = RAP_F32; /* its output is the result, and no sign hides its rounding */
     rap_tensor *image = rap_model_build(graph, site->generator, site->clean).logits;
     rap_node *blur =
         rap_launch(graph, RAP_STEP_BLUR, rap_multiply(graph, image, 255.0F), site->iterate);
