@@ -64,7 +64,8 @@ const rap_option rap_options[] = {
     {"size", RAP_INT, MEMBER(size), .min = 1, .max = RAP_LARGEST_SIDE,
      .uses = COMMANDS | RAP_FOR_EVAL | RAP_KEYED, .help = "resize images to N x N on reading"},
     {"crop", RAP_REAL, MEMBER(crop), .preset = "1", .min = 0.25, .max = 1,
-     .uses = FILES | RAP_KEYED, .help = "resize to N over this, and keep the central N x N"},
+     .uses = FILES | RAP_KEYED,
+     .help = "keep the shape: the shorter side to N over this, then the central N x N"},
     {"limit", RAP_INT, MEMBER(limit), .min = 1, .max = 1e9,
      .uses = COMMANDS | RAP_FOR_EVAL | RAP_FOR_FLATNESS, .help = "take the first N images"},
     {"batch", RAP_INT, MEMBER(batch), .min = 1, .max = 1e9, .uses = ATTACKS,
@@ -354,6 +355,10 @@ bool rap_config_resolve(const rap_settings *settings, rap_config *config, rap_er
     if (!rap_settings_get(settings, "step"))
         config->step =
             rap_default_step(config->step, config->step_divisor, config->eps, config->iterations);
+    /* Results record a stretch as the crop 1. One that the user asks for keeps the shape, so it is
+     * recorded as a number that gives the same shorter side at every size. */
+    if (config->crop == 1.0 && config->size && rap_settings_get(settings, "crop"))
+        config->crop = 0.9999;
     if (config->crop < 1.0 && !config->size)
         return rap_fail(error, RAP_INPUT, "crop needs a size");
     if (config->loss == RAP_LOSS_AUTO)
