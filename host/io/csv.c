@@ -1,5 +1,6 @@
 #include "host/io/csv.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "host/base/files.h"
@@ -82,6 +83,14 @@ bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error)
         }
     }
     return true;
+}
+
+bool rap_csv_is_heading(const char *cell, const char *heading)
+{
+    for (; *cell; cell++)
+        if (isalnum((unsigned char)*cell) && tolower((unsigned char)*cell) != *heading++)
+            return false;
+    return !*heading;
 }
 
 bool rap_csv_find_header(rap_csv *csv, bool (*is_header)(const rap_csv_row *row, void *context),

@@ -31,5 +31,8 @@ enum { RAP_MOST_TITLE_LINES = 100 };
 bool rap_csv_find_header(rap_csv *csv, bool (*is_header)(const rap_csv_row *row, void *context),
                          void *context);
 
+/* "True Label", "true_label" and "TrueLabel" are all the `heading` "truelabel". */
+bool rap_csv_is_heading(const char *cell, const char *heading);
+
 /* Reads the next row that is not empty. At the end of the text, `row->count` is 0. */
 bool rap_csv_next(rap_csv *csv, rap_csv_row *row, rap_error *error);
