@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "host/base/files.h"
 #include "weights/numbers.h"
@@ -15,7 +16,7 @@ struct rap_array {
     size_t count, offset, size; /* images; where they start; bytes of one number */
     rap_number_format format;   /* none for bytes */
     bool channels_first;
-    long height, width;
+    long height, width, channels;
 };
 
 bool rap_is_array_name(const char *name)
@@ -26,6 +27,9 @@ bool rap_is_array_name(const char *name)
 static bool read_at(const char *path, size_t offset, void *data, size_t size, size_t *got,
                     rap_error *error)
 {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return rap_fail(error, RAP_INPUT, "%s: not a regular file", path);
     FILE *file = fopen(path, "rb");
     if (!file)
         return rap_fail_errno(error, path);
@@ -34,19 +38,32 @@ static bool read_at(const char *path, size_t offset, void *data, size_t size, si
     return true;
 }
 
+static bool is_channels(long length)
+{
+    return length == 1 || length == 3;
+}
+
+/* (N, H, W) is grey, and is read as (N, H, W, 1). */
 static bool parse_shape(const char *header, struct rap_array *array)
 {
-    long dims[4];
+    long dims[4] = {0, 0, 0, 1};
     char *at = strstr(header, "'shape': (");
-    at = at ? strchr(at, '(') : NULL;
-    for (int i = 0; at && i < 4; i++)
-        if ((dims[i] = strtol(at + 1, &at, 10)) < 1 || dims[i] > (i ? 65536 : INT32_MAX) ||
-            *at != (i < 3 ? ',' : ')'))
+    if (!at)
+        return false;
+    at = strchr(at, '(');
+    int rank = 0;
+    for (; rank < 4 && *at == (rank ? ',' : '('); rank++) {
+        dims[rank] = strtol(at + 1, &at, 10);
+        if (dims[rank] < 1 || dims[rank] > (rank ? 65536 : INT32_MAX))
             return false;
-    if (!at || (dims[1] == 3) == (dims[3] == 3))
+    }
+    /* One colour image without the axis N would pass for grey ones. */
+    if (*at != ')' || rank < 3 || (rank == 3 && dims[2] == 3) ||
+        is_channels(dims[1]) == is_channels(dims[3]))
         return false;
     array->count = dims[0];
-    array->channels_first = dims[1] == 3;
+    array->channels_first = is_channels(dims[1]);
+    array->channels = dims[array->channels_first ? 1 : 3];
     array->height = dims[1 + array->channels_first];
     array->width = dims[2 + array->channels_first];
     return true;
@@ -80,7 +97,8 @@ static bool read_header(struct rap_array *array, rap_error *error)
     return (array->size && strstr(header, "'fortran_order': False") &&
             parse_shape(header, array)) ||
            rap_fail(error, RAP_INPUT,
-                    "%s: not bytes or floats of the shape (N, 3, H, W) or (N, H, W, 3), in C order",
+                    "%s: not bytes or floats in C order, of the shape (N, C, H, W) or (N, H, W, C) "
+                    "with 1 or 3 channels, or (N, H, W)",
                     array->path);
 }
 
@@ -120,7 +138,8 @@ bool rap_arrays_open(rap_pool *pool, const char *const *paths, size_t path_count
 static bool read_image(const struct rap_array *file, size_t index, double scale, rap_pool *pool,
                        uint8_t *pixels, rap_error *error)
 {
-    const size_t area = (size_t)file->height * file->width, size = 3 * area * file->size;
+    const size_t area = (size_t)file->height * file->width, channels = file->channels;
+    const size_t size = channels * area * file->size;
     size_t got = 0;
     const uint8_t *bytes = rap_pool_alloc(pool, size, 1, error);
     if (!bytes ||
@@ -129,13 +148,15 @@ static bool read_image(const struct rap_array *file, size_t index, double scale,
     if (got != size)
         return rap_fail(error, RAP_INPUT, "%s is truncated", file->path);
     const float *floats =
-        file->size > 1 ? rap_numbers_as_floats(pool, bytes, 3 * area, file->format, error) : NULL;
+        file->size > 1 ? rap_numbers_as_floats(pool, bytes, channels * area, file->format, error)
+                       : NULL;
     if (file->size > 1 && !floats)
         return false;
     bool fractions = false;
     double largest = 0;
     for (size_t i = 0; i < 3 * area; i++) {
-        const size_t from = file->channels_first ? i % 3 * area + i / 3 : i;
+        const size_t pixel = i / 3, c = channels == 3 ? i % 3 : 0;
+        const size_t from = file->channels_first ? c * area + pixel : pixel * channels + c;
         const double exact = floats ? floats[from] * 255.0 / scale : bytes[from],
                      level = rint(exact);
         if (!(level >= 0 && level <= 255))

@@ -1,46 +1,49 @@
 #include "host/io/dataset.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "host/base/files.h"
+#include "host/base/text.h"
 #include "host/io/codec.h"
 #include "host/io/folder.h"
-#include "weights/json.h"
+#include "host/io/join.h"
+#include "host/io/names.h"
 
 static bool check_id(const char *id, rap_error *error)
 {
-    json_t *text = json_string(id);
-    const bool valid = rap_json_made(text, error);
-    json_decref(text);
-    return valid;
+    if (!*id)
+        return rap_fail(error, RAP_INPUT, "its id is empty");
+    return rap_is_utf8(id) || rap_fail(error, RAP_INPUT, "its name is not UTF-8; rename it");
 }
 
-static bool index_images(rap_dataset *dataset, rap_error *error)
+/* The length of the folders that all the paths start with. */
+static size_t common_folder(const char *const *paths, size_t count)
 {
-    for (rap_entry *e = dataset->entries; e < dataset->entries + dataset->total; e++) {
-        if (!e->id && !(e->id = rap_image_id(&dataset->pool, e->path, error)))
-            return false;
-        if (!rap_exists(e->path))
-            return rap_fail_errno(error, e->path);
-        if (rap_is_folder(e->path))
-            return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files",
-                            e->path);
-        if (!check_id(e->id, error))
-            return rap_fail_in(error, "%s", e->path);
-    }
-    return rap_entries_sort(dataset->entries, dataset->total, error);
+    size_t length = basename(paths[0]) - paths[0];
+    for (size_t i = 1; i < count; i++)
+        while (length && (paths[0][length - 1] != '/' || strncmp(paths[0], paths[i], length) != 0))
+            length--;
+    return length;
 }
 
-static bool list_files(rap_dataset *dataset, const rap_dataset_spec *spec, rap_folder *files,
+static bool list_files(rap_pool *pool, const rap_dataset_spec *spec, rap_folder *files,
                        rap_error *error)
 {
-    files->entries = rap_pool_alloc(&dataset->pool, spec->input_count, sizeof(rap_entry), error);
-    for (; files->entries && files->count < spec->input_count; files->count++)
-        files->entries[files->count] =
-            (rap_entry){NULL, spec->inputs[files->count], .label = -1, .target = -1};
+    const size_t shared = common_folder(spec->inputs, spec->input_count);
+    files->count = spec->input_count;
+    files->entries = rap_pool_alloc(pool, files->count, sizeof *files->entries, error);
+    for (size_t i = 0; files->entries && i < files->count; i++) {
+        const char *path = spec->inputs[i];
+        if (!rap_exists(path))
+            return rap_fail_errno(error, path);
+        if (rap_is_folder(path))
+            return rap_fail(error, RAP_INPUT, "%s is a folder; give one folder, or image files",
+                            path);
+        files->entries[i] =
+            (rap_entry){.path = path, .name = path + shared, .label = -1, .target = -1};
+    }
     return files->entries != NULL;
 }
 
@@ -50,74 +53,55 @@ static bool check_unique(rap_pool *pool, const rap_entry *entries, size_t count,
     return copy && rap_entries_sort(memcpy(copy, entries, count * sizeof *copy), count, error);
 }
 
-/* For a folder, the label file says which images take part. Files that the user named all do. */
-static bool join_labels(rap_dataset *dataset, bool folder, size_t limit, const rap_monitor *monitor,
-                        rap_error *error)
+static bool apply_label_file(rap_dataset *dataset, rap_class_rule classes, rap_join_rule join,
+                             const rap_monitor *monitor, rap_error *error)
 {
+    rap_pool *pool = &dataset->pool;
     rap_labels labels;
-    const char *file = dataset->label_file;
-    if (!rap_labels_read(&dataset->pool, file, &labels, error))
+    bool ranked = false;
+    if (!rap_labels_read(pool, join.file, &labels, error))
         return false;
-    if (!check_unique(&dataset->pool, labels.entries, labels.count, error))
-        return rap_fail_in(error, "%s", file);
-
-    size_t kept = 0, missing = 0;
-    enum { MOST_NAMED = 10 };
-    rap_entry first_missing = {0};
-    char others[512] = "";
-    for (size_t i = 0; i < labels.count; i++) {
-        rap_entry row = labels.entries[i];
-        rap_entry *image = rap_entries_find(dataset->entries, dataset->total, row.id);
-        if (image) {
-            row.path = image->path;
-            image->line = row.line;
-            labels.entries[kept++] = row;
-        } else if (folder && i < limit) {
-            const size_t used = strlen(others);
-            if (missing++ == 0)
-                first_missing = row;
-            else if (missing <= MOST_NAMED)
-                snprintf(others + used, sizeof others - used, "%s%s", used ? ", " : "; also ",
-                         row.id);
-        }
-    }
-    if (missing)
-        return rap_fail(error, RAP_INPUT,
-                        "%s: line %d: the image %s is missing (%zu missing in all)%s", file,
-                        first_missing.line, first_missing.id, missing, others);
-    for (size_t i = 0; i < dataset->total; i++) {
-        if (dataset->entries[i].line)
-            continue;
-        if (!folder)
-            return rap_fail(error, RAP_INPUT, "%s has no row for %s", file,
-                            dataset->entries[i].path);
-        rap_notice(monitor, "%s has no row for %zu of the images, such as %s; they are left out",
-                   file, dataset->total - kept, dataset->entries[i].id);
-        break;
-    }
+    if (!rap_classes_number(labels.entries, labels.count, classes, &ranked, error))
+        return rap_fail_in(error, "%s", join.file);
+    if (!rap_labels_join(pool, &labels, dataset->entries, dataset->total, join, monitor, error))
+        return false;
     dataset->entries = labels.entries;
-    dataset->total = kept;
+    dataset->total = labels.count;
     dataset->base = labels.base;
     return true;
 }
 
-static bool open_files(rap_dataset *dataset, const rap_dataset_spec *spec, size_t limit,
+/* For a folder, the label file says which images take part. Files that the user named all do. */
+static bool open_files(rap_dataset *dataset, const rap_dataset_spec *spec, rap_dataset_role role,
                        const rap_monitor *monitor, rap_error *error)
 {
+    rap_pool *pool = &dataset->pool;
     const bool folder = spec->input_count == 1 && rap_is_folder(spec->inputs[0]);
+    const rap_class_rule rule = {.classes = spec->classes, .text_order = spec->text_order};
     rap_folder images = {0};
-    if (!(folder ? rap_folder_list(&dataset->pool, spec->inputs[0], &dataset->label_file, &images,
-                                   monitor, error)
-                 : list_files(dataset, spec, &images, error)))
+    if (!(folder
+              ? rap_folder_list(pool, spec->inputs[0], role == RAP_ROLE_UNLABELLED ? NULL : &rule,
+                                &dataset->label_file, &images, monitor, error)
+              : list_files(pool, spec, &images, error)))
         return false;
     dataset->entries = images.entries;
     dataset->total = images.count;
-    if (!index_images(dataset, error) ||
-        (dataset->label_file && !join_labels(dataset, folder, limit, monitor, error)))
-        return false;
     dataset->by_class = images.by_class;
+    if (dataset->label_file) {
+        rap_join_rule join = {.file = dataset->label_file, .every_image = !folder};
+        if (folder && role != RAP_ROLE_TWINS)
+            join.needed_rows = spec->limit ? spec->limit : SIZE_MAX;
+        if (!apply_label_file(dataset, rule, join, monitor, error))
+            return false;
+    } else if (!rap_entries_identify(pool, images.entries, images.count, false, error) ||
+               !rap_entries_sort(images.entries, images.count, error)) {
+        return false;
+    }
     if (images.by_class)
         dataset->label_file = "the folders' names";
+    for (const rap_entry *e = dataset->entries; e < dataset->entries + dataset->total; e++)
+        if (!check_id(e->id, error))
+            return rap_fail_in(error, "%s", e->path);
     return true;
 }
 
@@ -131,13 +115,12 @@ static bool open_memory(rap_dataset *dataset, const rap_images *images, rap_erro
     rap_entry *entries = rap_pool_alloc(&dataset->pool, images->count, sizeof *entries, error);
     for (size_t i = 0; entries && i < images->count; i++) {
         const char *id = images->ids[i];
-        entries[i] = (rap_entry){id,
-                                 id,
-                                 images->labels ? images->labels[i] : -1,
-                                 images->targets ? images->targets[i] : -1,
-                                 0,
-                                 0};
-        if (!check_id(id, error) || (!*id && !rap_fail(error, RAP_INPUT, "its id is empty")))
+        entries[i] = (rap_entry){.id = id,
+                                 .path = id,
+                                 .name = id,
+                                 .label = images->labels ? images->labels[i] : -1,
+                                 .target = images->targets ? images->targets[i] : -1};
+        if (!check_id(id, error))
             return rap_fail_in(error, "image %zu", i);
         if ((images->labels && entries[i].label < 0) || (images->targets && entries[i].target < 0))
             return rap_fail(error, RAP_INPUT, "image %s has a negative class", id);
@@ -152,57 +135,77 @@ static bool open_memory(rap_dataset *dataset, const rap_images *images, rap_erro
     return true;
 }
 
-static bool load(const rap_dataset *dataset, const rap_entry *entry, int size, rap_image *image,
-                 rap_error *error)
+static bool copy_image(const rap_images *images, size_t index, rap_image *image, rap_error *error)
 {
-    const rap_images *images = dataset->images;
-    if (!images)
-        return rap_image_read(entry->path, size, image, error);
     const size_t bytes = (size_t)images->height * images->width * 3;
     if (!rap_image_alloc(image, images->height, images->width, 3, error))
         return false;
-    memcpy(image->pixels, images->pixels + (entry->line - 1) * bytes, bytes);
-    if (!size || rap_image_resize(image, size, size, error))
+    memcpy(image->pixels, images->pixels + index * bytes, bytes);
+    return true;
+}
+
+/* The caller frees the pixels whether or not this succeeds. */
+static bool load(const rap_dataset *dataset, const rap_entry *entry, rap_image *image,
+                 rap_error *error)
+{
+    const int size = dataset->size;
+    *image = (rap_image){0};
+    if (!(dataset->images ? copy_image(dataset->images, entry->line - 1, image, error)
+                          : rap_image_read(entry->path, 0, image, error)))
+        return false;
+    if (!size)
         return true;
-    free(image->pixels);
-    return false;
+    if (dataset->crop > 0.0 && dataset->crop < 1.0)
+        return rap_image_resize_crop(image, (int)lround(size / dataset->crop), size, error);
+    return rap_image_resize(image, size, size, error);
+}
+
+bool rap_dataset_open_as(rap_dataset *dataset, const rap_dataset_spec *spec, rap_dataset_role role,
+                         const rap_monitor *monitor, rap_error *error)
+{
+    const bool adversarial = role == RAP_ROLE_ADVERSARIAL || role == RAP_ROLE_UNLABELLED;
+    *dataset = (rap_dataset){.label_file = spec->labels,
+                             .size = adversarial ? 0 : spec->size,
+                             .crop = spec->crop,
+                             .adversarial = adversarial,
+                             .images = spec->images};
+    if ((spec->images ? spec->images->count : spec->input_count) == 0)
+        return rap_fail(error, RAP_INPUT, "no images were given");
+    if (!(spec->images ? open_memory(dataset, spec->images, error)
+                       : open_files(dataset, spec, role, monitor, error)))
+        return false;
+    if (spec->text_order && !adversarial && !dataset->by_class && !dataset->entries->label_name)
+        return rap_fail(error, RAP_INPUT,
+                        "--class-order is for class folders and WordNet ids, and these images "
+                        "have neither");
+    rap_image first;
+    const bool ok = load(dataset, dataset->entries, &first, error);
+    dataset->count = spec->limit ? rap_min(dataset->total, spec->limit) : dataset->total;
+    dataset->height = first.height;
+    dataset->width = first.width;
+    free(first.pixels);
+    return ok;
 }
 
 bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
                       const rap_monitor *monitor, rap_error *error)
 {
-    *dataset = (rap_dataset){
-        .label_file = spec->labels, .size = spec->size, .crop = spec->crop, .images = spec->images};
-    const size_t limit = spec->limit ? spec->limit : SIZE_MAX;
-    if ((spec->images ? spec->images->count : spec->input_count) == 0)
-        return rap_fail(error, RAP_INPUT, "no images were given");
-    rap_image first;
-    if (!(spec->images ? open_memory(dataset, spec->images, error)
-                       : open_files(dataset, spec, limit, monitor, error)) ||
-        !load(dataset, dataset->entries, spec->size, &first, error))
-        return false;
-    dataset->count = rap_min(dataset->total, limit);
-    dataset->height = first.height;
-    dataset->width = first.width;
-    free(first.pixels);
-    return true;
+    return rap_dataset_open_as(dataset, spec, RAP_ROLE_CLEAN, monitor, error);
 }
 
 static bool read_one(const rap_dataset *dataset, const rap_entry *entry, uint8_t *pixels,
                      rap_error *error)
 {
     rap_image image;
-    const int size = (int)lround(dataset->size / dataset->crop), spare = size - dataset->size;
-    if (!load(dataset, entry, size, &image, error))
-        return false;
-    const bool ok = size || (image.height == dataset->height && image.width == dataset->width) ||
-                    rap_fail(error, RAP_INPUT,
-                             "%s is %dx%d pixels but %s is %dx%d; give them one size with --size",
-                             entry->path, image.width, image.height, dataset->entries[0].path,
-                             dataset->width, dataset->height);
-    const size_t row = (size_t)dataset->width * 3, margin = spare / 2;
-    for (size_t y = 0; ok && y < (size_t)dataset->height; y++)
-        memcpy(pixels + y * row, image.pixels + ((y + margin) * image.width + margin) * 3, row);
+    bool ok = load(dataset, entry, &image, error);
+    if (ok && (image.height != dataset->height || image.width != dataset->width))
+        ok = rap_fail(error, RAP_INPUT, "%s is %dx%d pixels but the first image is %dx%d; %s",
+                      entry->path, image.width, image.height, dataset->width, dataset->height,
+                      dataset->adversarial
+                          ? "adversarial images are never resized, so score each size apart"
+                          : "give them one size with --size, and --crop to keep their shapes");
+    if (ok)
+        memcpy(pixels, image.pixels, rap_dataset_image_bytes(dataset));
     free(image.pixels);
     return ok;
 }
@@ -225,12 +228,21 @@ bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size
     return failed == count;
 }
 
+static bool fail_class_folder(const rap_entry *entry, int classes, rap_error *error)
+{
+    return rap_fail(error, RAP_INPUT, "%s is in the class %d, but the model has %d classes; %s",
+                    entry->path, entry->label, classes,
+                    entry->text_label < classes
+                        ? "--class-order text numbers the folders as ImageFolder does"
+                        : "is one of the folders not a class?");
+}
+
 bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool targets,
                                rap_error *error)
 {
-    if (targets && dataset->images && !dataset->images->targets)
+    if (targets && dataset->images && dataset->entries[0].target < 0)
         return rap_fail(error, RAP_INPUT, "it is targeted, but the images have no targets");
-    if (targets && !dataset->entries[0].line)
+    if (targets && !dataset->entries[0].line && dataset->entries[0].target < 0)
         return rap_fail(error, RAP_INPUT,
                         "--targeted needs a label file with targets; an attack can "
                         "also take --target CLASS or --target random");
@@ -247,8 +259,7 @@ bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool tar
                 error, RAP_INPUT, "image %s has the %s %d, but the model has %d classes", e->id,
                 bad_label ? "label" : "target", bad_label ? e->label : e->target, classes);
         if (bad_label && !e->line)
-            return rap_fail(error, RAP_INPUT, "%s is in the class %d, but the model has %d classes",
-                            e->path, e->label, classes);
+            return fail_class_folder(e, classes, error);
         if (bad_label || bad_target)
             return rap_fail(error, RAP_INPUT,
                             "%s: line %d: the %s %d is not one of the model's classes, %d to %d",
@@ -256,6 +267,10 @@ bool rap_dataset_check_classes(const rap_dataset *dataset, int classes, bool tar
                             (bad_label ? e->label : e->target) + dataset->base, dataset->base,
                             classes - 1 + dataset->base);
     }
+    /* One folder too many, even past the limit, means that the others' numbers may be wrong. */
+    for (size_t i = dataset->count; dataset->by_class && i < dataset->total; i++)
+        if (dataset->entries[i].label >= classes)
+            return fail_class_folder(&dataset->entries[i], classes, error);
     return true;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     const char *labels; /* a label file, or NULL to look in the folder */
     size_t limit;       /* or 0 */
     int size;           /* or 0 */
-    double crop;        /* the share of each side that is left at that size */
+    double crop;        /* `size` over the resized shorter side; 1 stretches to `size` instead */
     const rap_images
         *images;     /* or NULL; in place of the inputs, and they must outlive the data set */
     int classes;     /* of the models, or 0 if there are none */
@@ -26,12 +26,24 @@ typedef struct {
     int size, height, width;
     double crop;
     bool by_class;            /* the labels come from class folders */
+    bool adversarial;         /* its images are never resized */
     const rap_images *images; /* if it is in memory; an entry's line is then its index + 1 */
 } rap_dataset;
 
 /* Close the data set whether or not this succeeds. Its size is that of its first image. */
 bool rap_dataset_open(rap_dataset *dataset, const rap_dataset_spec *spec,
                       const rap_monitor *monitor, rap_error *error);
+
+/* What a data set is for, where `rap eval` joins two. */
+typedef enum {
+    RAP_ROLE_CLEAN,
+    RAP_ROLE_TWINS,       /* clean; its label file may name images that are not there */
+    RAP_ROLE_ADVERSARIAL, /* neither resized nor cropped */
+    RAP_ROLE_UNLABELLED   /* adversarial, and its subfolders are not classes */
+} rap_dataset_role;
+
+bool rap_dataset_open_as(rap_dataset *dataset, const rap_dataset_spec *spec, rap_dataset_role role,
+                         const rap_monitor *monitor, rap_error *error);
 
 /* Decodes entries into [count][height][width][3] bytes, on all cores. */
 bool rap_dataset_read(const rap_dataset *dataset, const rap_entry *entries, size_t count,

@@ -1,191 +1,223 @@
 #include "host/io/folder.h"
 
-#include <dirent.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "host/base/files.h"
 #include "host/io/lists.h"
+#include "host/io/walk.h"
 
-/* Hidden files, such as the "._" ones that macOS leaves, are not part of a data set. */
-static int is_image(const struct dirent *entry)
+static bool is_among(const char *name, const char *const *names)
 {
-    return entry->d_name[0] != '.' && rap_is_image_name(entry->d_name);
+    while (*names && strcasecmp(name, *names) != 0)
+        names++;
+    return *names != NULL;
+}
+
+static const char *child_named(const rap_listing *listing, const char *name, bool folder)
+{
+    for (const struct rap_child *c = listing->children; c < listing->children + listing->count; c++)
+        if (c->is_folder == folder && strcasecmp(c->name, name) == 0)
+            return c->path;
+    return NULL;
 }
 
 static bool is_usual(const char *name)
 {
-    static const char *const usual[] = {"images.csv", "dev_dataset.csv",     "labels.csv",
-                                        "val.txt",    "TransF5000_val.json", RAP_DEVKIT_FILE};
-    for (size_t k = 0; k < RAP_COUNT(usual); k++)
-        if (strcasecmp(name, usual[k]) == 0)
-            return true;
-    return false;
+    static const char *const usual[] = {
+        "images.csv",        "dev_dataset.csv",     "labels.csv",
+        "val.txt",           "TransF5000_val.json", "LOC_val_solution.csv",
+        "GT-final_test.csv", RAP_DEVKIT_FILE,       NULL};
+    return is_among(name, usual);
 }
 
-static int is_table(const struct dirent *entry)
+static bool is_table(const char *name)
 {
-    return is_usual(entry->d_name) ||
-           (!strchr(".~", entry->d_name[0]) && rap_has_extension(entry->d_name, ".csv"));
+    return name[0] != '~' && rap_has_extension(name, ".csv");
 }
 
-/* macOS adds "__MACOSX" to archives, and Python "__pycache__". */
-static int may_be_class(const struct dirent *entry)
+/* Leaves a `*file` that is set. */
+static bool find_label_file(const rap_listing *listing, bool (*fits)(const char *name),
+                            const char **file, rap_error *error)
 {
-    return entry->d_name[0] != '.' && strncmp(entry->d_name, "__", 2) != 0 &&
-           entry->d_type != DT_REG;
-}
-
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-static int is_images_folder(const struct dirent *entry)
-{
-    return strcasecmp(entry->d_name, "images") == 0;
-}
-
-typedef struct {
-    const char **paths;
-    size_t count;
-} listing;
-
-static bool list(rap_pool *pool, const char *folder, int (*wanted)(const struct dirent *),
-                 listing *found, rap_error *error)
-{
-    struct dirent **names = NULL;
-    const int count = scandir(folder, &names, wanted, by_name);
-    if (count < 0)
-        return rap_fail_errno(error, folder);
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    *found =
-        (listing){(const char **)rap_pool_alloc(pool, count, sizeof *found->paths, error), count};
-    bool ok = found->paths != NULL;
-    for (int i = 0; i < count; i++) {
-        ok = ok && (found->paths[i] =
-                        rap_pool_printf(pool, error, "%s%s%s", folder, slash, names[i]->d_name));
-        free(names[i]);
+    if (*file)
+        return true;
+    for (const struct rap_child *c = listing->children; c < listing->children + listing->count;
+         c++) {
+        if (c->is_folder || !fits(c->name))
+            continue;
+        if (*file)
+            return rap_fail(error, RAP_INPUT,
+                            "both %s and %s could be the label file; choose with --labels", *file,
+                            c->path);
+        *file = c->path;
     }
-    free((void *)names);
-    return ok;
+    return true;
 }
 
-/* A file with one of the usual names wins over other CSV files. */
-static bool find_label_file(rap_pool *pool, const char *folder, const char **file, rap_error *error)
+static size_t count_filled(const rap_tree *tree)
 {
-    listing tables;
-    if (!list(pool, folder, is_table, &tables, error))
+    size_t filled = 0;
+    for (size_t k = 0; k < tree->subfolder_count; k++)
+        filled += tree->subfolders[k].count > 0;
+    return filled;
+}
+
+/* The images at the top come first. */
+static size_t count_at_top(const rap_tree *tree)
+{
+    return tree->subfolder_count ? tree->subfolders[0].first : tree->count;
+}
+
+static bool check_not_splits(const char *path, const rap_tree *tree, rap_error *error)
+{
+    static const char *const training[] = {"train", "training", NULL};
+    static const char *const held_out[] = {"val", "valid", "validation", "test", "testing", NULL};
+    const char *first = NULL, *second = NULL;
+    for (size_t k = 0; k < tree->subfolder_count; k++) {
+        const char *name = tree->subfolders[k].name;
+        first = is_among(name, training) ? name : first;
+        second = is_among(name, held_out) ? name : second;
+    }
+    return !first || !second ||
+           rap_fail(error, RAP_INPUT,
+                    "%s holds the splits %s and %s, not classes; name one of them", path, first,
+                    second);
+}
+
+/* A folder without images may be a class or not. Only the model's number of classes can tell, and
+ * it matters only if a rank depends on it. */
+static bool number_folders(const rap_tree *tree, rap_class_rule rule, rap_entry *classes,
+                           bool *ranked, rap_error *error)
+{
+    const bool all_count = tree->subfolder_count == (size_t)rule.classes;
+    const char *empty = NULL, *doubtful = NULL;
+    for (size_t k = 0; k < tree->subfolder_count; k++) {
+        const rap_subfolder *sub = &tree->subfolders[k];
+        classes[k].label_name = sub->count || all_count ? sub->name : NULL;
+        if (!classes[k].label_name)
+            empty = sub->name;
+        else
+            doubtful = empty;
+    }
+    if (!rap_classes_number(classes, tree->subfolder_count, rule, ranked, error))
         return false;
-    size_t known = 0;
-    for (size_t i = 0; i < tables.count; i++)
-        if (is_usual(basename(tables.paths[i])))
-            tables.paths[known++] = tables.paths[i];
-    if ((known ? known : tables.count) > 1)
-        return rap_fail(error, RAP_INPUT,
-                        "both %s and %s could be the label file; choose with --labels",
-                        tables.paths[0], tables.paths[1]);
-    *file = tables.count ? tables.paths[0] : NULL;
+    if (*ranked && doubtful && count_filled(tree) != (size_t)rule.classes)
+        return rap_fail(
+            error, RAP_INPUT,
+            "the folder %s gives no images, and as a class it would shift the labels after it; "
+            "remove it, or give --labels",
+            doubtful);
     return true;
 }
 
-/* Folders named by WordNet id or by number keep those classes, whichever others are missing. Any
- * other names are numbered in order, as torchvision's ImageFolder does. */
-static bool number_classes(const listing *classes, int32_t *labels, const rap_monitor *monitor,
-                           rap_error *error)
+static bool label_by_class(rap_pool *pool, const char *path, const rap_tree *tree,
+                           rap_class_rule rule, const rap_monitor *monitor, rap_error *error)
 {
-    const char *stray = NULL, *known = NULL;
-    for (size_t i = 0; i < classes->count; i++) {
-        labels[i] = rap_class_of_folder(basename(classes->paths[i]));
-        *(labels[i] < 0 ? &stray : &known) = classes->paths[i];
-    }
-    if (stray && known)
-        return rap_fail(error, RAP_INPUT,
-                        "%s is neither a number nor one of ImageNet's ids, as %s is; give --labels",
-                        stray, basename(known));
-    if (stray)
-        rap_notice(monitor, "the classes are the %zu folders, numbered in the order of their names",
-                   classes->count);
-    for (size_t i = 0; stray && i < classes->count; i++)
-        labels[i] = (int32_t)i;
-    return true;
-}
-
-/* If two classes have a file of the same name, every id starts with its class's folder. */
-static bool name_images(rap_pool *pool, rap_folder *folder, rap_error *error)
-{
-    rap_entry *entries = folder->entries;
-    for (size_t i = 0; i < folder->count; i++)
-        if (!(entries[i].id = rap_image_id(pool, entries[i].path, error)))
-            return false;
-    rap_error repeated;
-    const bool unique = rap_entries_sort(entries, folder->count, &repeated);
-    for (rap_entry *e = entries; !unique && e < entries + folder->count; e++) {
-        const char *end = strrchr(e->path, '/'), *start = memrchr(e->path, '/', end - e->path);
-        if (!(e->id = rap_pool_printf(pool, error, "%.*s-%s", (int)(end - start - 1), start + 1,
-                                      e->id)))
-            return false;
-    }
-    return true;
-}
-
-static bool gather(rap_pool *pool, const listing *images, const int32_t *labels, size_t count,
-                   rap_folder *folder, rap_error *error)
-{
-    size_t total = 0;
-    for (size_t k = 0; k < count; k++)
-        total += images[k].count;
-    folder->entries = rap_pool_alloc(pool, total, sizeof *folder->entries, error);
-    for (size_t k = 0; folder->entries && k < count; k++)
-        for (size_t i = 0; i < images[k].count; i++)
-            folder->entries[folder->count++] =
-                (rap_entry){NULL, images[k].paths[i], labels ? labels[k] : -1, -1, 0, 0};
-    return folder->entries != NULL;
-}
-
-static bool list_classes(rap_pool *pool, const char *path, rap_folder *folder,
-                         const rap_monitor *monitor, rap_error *error)
-{
-    listing classes;
-    if (!list(pool, path, may_be_class, &classes, error))
+    rap_entry *classes = rap_pool_alloc(pool, tree->subfolder_count, sizeof *classes, error);
+    bool ranked = false;
+    if (!classes || !check_not_splits(path, tree, error))
         return false;
-    listing *images = rap_pool_alloc(pool, classes.count, sizeof *images, error);
-    int32_t *labels = rap_pool_alloc(pool, classes.count, sizeof *labels, error);
-    size_t kept = 0, filled = 0;
-    bool ok = images && labels;
-    for (size_t i = 0; ok && i < classes.count; i++)
-        if (rap_is_folder(classes.paths[i])) {
-            ok = list(pool, classes.paths[i], is_image, &images[kept], error);
-            filled += ok && images[kept].count;
-            classes.paths[kept++] = classes.paths[i];
-        }
-    classes.count = kept;
-    if (!ok || !filled)
-        return ok;
-    if (!folder->by_class)
-        return gather(pool, images, NULL, kept, folder, error);
+    if (!number_folders(tree, rule, classes, &ranked, error))
+        return rap_fail_in(error, "%s", path);
     /* One folder with a name of its own is likelier to be the data set than its only class. */
-    if (filled == 1 && rap_class_of_folder(basename(classes.paths[0])) < 0)
+    if (ranked && count_filled(tree) == 1 && tree->subfolder_count != (size_t)rule.classes)
         return rap_fail(error, RAP_INPUT, "%s holds images only in one folder; name that folder",
                         path);
-    return number_classes(&classes, labels, monitor, error) &&
-           gather(pool, images, labels, kept, folder, error) && name_images(pool, folder, error);
+    int32_t rank = 0;
+    for (size_t k = 0; k < tree->subfolder_count; k++) {
+        const rap_subfolder *sub = &tree->subfolders[k];
+        for (size_t i = sub->first; i < sub->first + sub->count; i++) {
+            tree->entries[i].label = classes[k].label;
+            tree->entries[i].text_label = rank;
+        }
+        rank += classes[k].label_name != NULL;
+    }
+    if (ranked)
+        rap_notice(monitor, "the classes are the %d folders, numbered in the order of their names",
+                   rank);
+    return true;
 }
 
-bool rap_folder_list(rap_pool *pool, const char *path, const char **label_file, rap_folder *folder,
-                     const rap_monitor *monitor, rap_error *error)
+/* As in ImageFolder, pictures beside the class folders have no class. */
+static bool take_classes(rap_pool *pool, const char *path, const rap_tree *tree,
+                         rap_class_rule rule, rap_folder *folder, const rap_monitor *monitor,
+                         rap_error *error)
 {
-    listing inner, images;
-    *folder = (rap_folder){0};
-    if ((!*label_file && !find_label_file(pool, path, label_file, error)) ||
-        !list(pool, path, is_images_folder, &inner, error))
+    const size_t strays = count_at_top(tree), classed = tree->count - strays;
+    if (strays && (strays >= classed || count_filled(tree) < 2))
+        return rap_fail(error, RAP_INPUT,
+                        "%s has %zu images at its top and %zu in subfolders, such as %s; name the "
+                        "files or the folder that you mean, or give --labels",
+                        path, strays, classed, tree->entries[strays].name);
+    if (strays)
+        rap_notice(monitor,
+                   "%zu of the images, such as %s, are in no class folder and are left out", strays,
+                   tree->entries[0].path);
+    *folder = (rap_folder){.entries = tree->entries + strays, .count = classed, .by_class = true};
+    return label_by_class(pool, path, tree, rule, monitor, error);
+}
+
+/* Without a label file to choose, a folder named "images" must not hide the others. */
+static bool check_alone(rap_pool *pool, const char *path, const char *inner, size_t inner_count,
+                        rap_error *error)
+{
+    rap_tree whole;
+    if (!rap_tree_list(pool, path, &whole, NULL, error))
         return false;
-    if (inner.count && rap_is_folder(inner.paths[0]))
-        path = inner.paths[0];
-    if (!list(pool, path, is_image, &images, error))
+    const size_t strays = count_at_top(&whole);
+    if (whole.count > inner_count + strays || strays >= inner_count)
+        return rap_fail(error, RAP_INPUT,
+                        "%s has images both in %s and outside it; name the folder that you mean, "
+                        "or give --labels",
+                        path, inner);
+    return true;
+}
+
+/* Lists the folder "images" if that has any, and moves `*path` there; or else the whole folder. */
+static bool find_images(rap_pool *pool, const char **path, const rap_listing *top,
+                        const char **label_file, rap_tree *tree, const rap_monitor *monitor,
+                        rap_error *error)
+{
+    const char *inner = child_named(top, "images", true);
+    *tree = (rap_tree){0};
+    if (inner && !rap_is_own_folder(inner) && !rap_tree_list(pool, inner, tree, monitor, error))
         return false;
-    folder->by_class = !images.count && !*label_file;
-    return (images.count ? gather(pool, &images, NULL, 1, folder, error)
-                         : list_classes(pool, path, folder, monitor, error)) &&
-           (folder->count || rap_fail(error, RAP_INPUT, "%s holds no PNG or JPEG files", path));
+    if (!tree->count)
+        return rap_tree_list(pool, *path, tree, monitor, error);
+    rap_listing inside;
+    if (!*label_file && (!rap_folder_children(pool, inner, &inside, error) ||
+                         !find_label_file(&inside, is_usual, label_file, error)))
+        return false;
+    if (!*label_file && !check_alone(pool, *path, inner, tree->count, error))
+        return false;
+    *path = inner;
+    return true;
+}
+
+bool rap_folder_list(rap_pool *pool, const char *path, const rap_class_rule *rule,
+                     const char **label_file, rap_folder *folder, const rap_monitor *monitor,
+                     rap_error *error)
+{
+    rap_listing top;
+    rap_tree tree;
+    if (!rap_folder_children(pool, path, &top, error))
+        return false;
+    if (child_named(&top, RAP_EXPORT_RECORD, false) && !child_named(&top, RAP_EXPORT_LABELS, false))
+        return rap_fail(error, RAP_INPUT,
+                        "%s is an export without its " RAP_EXPORT_LABELS
+                        ", so it may be unfinished; export it again",
+                        path);
+    if (!find_label_file(&top, is_usual, label_file, error) ||
+        !find_label_file(&top, is_table, label_file, error) ||
+        !find_images(pool, &path, &top, label_file, &tree, monitor, error))
+        return false;
+    if (!tree.count)
+        return rap_fail(error, RAP_INPUT, "%s holds no image files", path);
+    /* People sort Tiny-ImageNet's validation images into class folders and leave this file. */
+    if (!*label_file && count_at_top(&tree))
+        *label_file = child_named(&top, "val_annotations.txt", false);
+    *folder = (rap_folder){.entries = tree.entries, .count = tree.count};
+    if (*label_file || !rule || count_at_top(&tree) == tree.count)
+        return true;
+    return take_classes(pool, path, &tree, *rule, folder, monitor, error);
 }

@@ -10,9 +10,14 @@ static const struct {
 #include "host/io/imagenet.inc"
 };
 
+bool rap_is_wordnet_id(const char *text)
+{
+    return (text[0] == 'n' || text[0] == 'N') && strspn(text + 1, "0123456789") == 8 && !text[9];
+}
+
 int32_t rap_imagenet_of_wordnet(const char *id)
 {
-    if ((id[0] != 'n' && id[0] != 'N') || strlen(id) != 9 || strspn(id + 1, "0123456789") != 8)
+    if (!rap_is_wordnet_id(id))
         return -1;
     const long offset = strtol(id + 1, NULL, 10);
     for (int32_t c = 0; c < RAP_IMAGENET_CLASSES; c++)

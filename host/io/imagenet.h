@@ -1,11 +1,15 @@
 /* ImageNet's 1,000 classes under their other names. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { RAP_IMAGENET_CLASSES = 1000 };
 
-/* Each returns the class, or -1. A WordNet id looks like "n01440764". */
+/* Whether `text` looks like "n01440764". */
+bool rap_is_wordnet_id(const char *text);
+
+/* Each returns the class, or -1. */
 int32_t rap_imagenet_of_wordnet(const char *id);
 int32_t rap_imagenet_of_devkit(long number);
 

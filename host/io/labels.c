@@ -1,6 +1,5 @@
 #include "host/io/labels.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +19,9 @@ static const layout layouts[] = {
     {{"imageid", "truelabel", "targetclass"}, 1},  /* NIPS 2017 */
     {{"filename", "label", "targetedlabel"}, 0},   /* TransferAttack */
     {{"filename", "truelabel", "targetlabel"}, 1}, /* BlackboxBench */
+    {{"imageid", "predictionstring"}, 0},          /* Kaggle's ImageNet */
+    {{"filename", "classid"}, 0},                  /* GTSRB */
+    {{"path", "classid"}, 0},                      /* Kaggle's GTSRB */
 };
 
 typedef struct {
@@ -30,16 +32,26 @@ typedef struct {
 
 bool rap_is_image_name(const char *name)
 {
-    return rap_has_extension(name, ".png") || rap_has_extension(name, ".jpg") ||
-           rap_has_extension(name, ".jpeg");
+    static const char *const extensions[] = {".png",  ".jpg",  ".jpeg", ".ppm",  ".pgm",  ".bmp",
+                                             ".tif",  ".tiff", ".webp", ".jfif", ".jpe",  ".pnm",
+                                             ".pbm",  ".gif",  ".jp2",  ".jxl",  ".avif", ".heic",
+                                             ".heif", ".tga",  ".dcm",  ".exr"};
+    for (size_t i = 0; i < RAP_COUNT(extensions); i++)
+        if (rap_has_extension(name, extensions[i]))
+            return true;
+    return false;
+}
+
+size_t rap_stem_length(const char *path)
+{
+    return rap_is_image_name(path) ? (size_t)(strrchr(path, '.') - path) : strlen(path);
 }
 
 const char *rap_image_id(rap_pool *pool, const char *path, rap_error *error)
 {
-    const char *name = basename(path);
-    const size_t length =
-        rap_is_image_name(name) ? (size_t)(strrchr(name, '.') - name) : strlen(name);
-    return rap_pool_printf(pool, error, "%.*s", (int)length, name);
+    const char *name = basename(path), *backslash = strrchr(name, '\\');
+    name = backslash ? backslash + 1 : name;
+    return rap_pool_printf(pool, error, "%.*s", (int)rap_stem_length(name), name);
 }
 
 int32_t rap_class_number(const char *text)
@@ -52,11 +64,6 @@ int32_t rap_class_number(const char *text)
     if (mark == 1 && zeros < 3)
         rest += mark + zeros;
     return digits == 0 || digits > 9 || *rest ? -1 : (int32_t)number;
-}
-
-int32_t rap_class_of_folder(const char *name)
-{
-    return isdigit((unsigned char)*name) ? rap_class_number(name) : rap_imagenet_of_wordnet(name);
 }
 
 static int by_id(const void *a, const void *b)
@@ -84,22 +91,14 @@ rap_entry *rap_entries_find(rap_entry *sorted, size_t count, const char *id)
     return bsearch(&(rap_entry){.id = id}, sorted, count, sizeof *sorted, by_id);
 }
 
-/* "True Label", "true_label" and "TrueLabel" are one heading. */
-static bool is_heading(const char *cell, const char *heading)
-{
-    for (; *cell; cell++)
-        if (isalnum((unsigned char)*cell) && tolower((unsigned char)*cell) != *heading++)
-            return false;
-    return !*heading;
-}
-
 static bool is_header(const rap_csv_row *row, void *found)
 {
     for (const layout *l = layouts; l < layouts + RAP_COUNT(layouts); l++) {
         header h = {{-1, -1, -1}, row->count, l->base, 0};
         for (int column = 0; column < row->count; column++)
             for (int field = 0; field < FIELDS; field++)
-                if (is_heading(row->cells[column], l->headings[field])) {
+                if (l->headings[field] &&
+                    rap_csv_is_heading(row->cells[column], l->headings[field])) {
                     h.repeated = h.columns[field] >= 0 ? column + 1 : h.repeated;
                     h.columns[field] = column;
                 }
@@ -116,13 +115,40 @@ static const char *cell_of(const rap_csv_row *row, const header *h, int field)
     return column >= 0 && column < row->count ? row->cells[column] : "";
 }
 
-static bool read_class(const rap_csv_row *row, const header *h, int field, int32_t *value,
-                       rap_error *error)
+/* Kaggle's cells go on with a box, and may repeat the id with more boxes. */
+static bool read_wordnet_id(rap_pool *pool, const char *text, const char **name, rap_error *error)
+{
+    const int length = (int)strcspn(text, " ");
+    char *id = rap_pool_printf(pool, error, "n%.*s", length - 1, text + 1);
+    if (!id)
+        return false;
+    for (const char *other = text; other; other = strpbrk(other + 1, "nN"))
+        if (strncasecmp(other, id, length) != 0)
+            return rap_fail(error, RAP_INPUT, "'%s' names more than one class", text);
+    *name = id;
+    return true;
+}
+
+static bool starts_with_wordnet_id(const char *text)
+{
+    char word[16];
+    snprintf(word, sizeof word, "%.*s", (int)strcspn(text, " "), text);
+    return rap_is_wordnet_id(word);
+}
+
+static bool read_class(rap_pool *pool, const rap_csv_row *row, const header *h, int field,
+                       rap_entry *entry, rap_error *error)
 {
     const char *text = cell_of(row, h, field), *what = field == LABEL ? "label" : "target";
+    int32_t *value = field == LABEL ? &entry->label : &entry->target;
+    if (starts_with_wordnet_id(text))
+        return read_wordnet_id(pool, text,
+                               field == LABEL ? &entry->label_name : &entry->target_name, error) ||
+               rap_fail_in(error, "line %d", row->line);
     const int32_t number = rap_class_number(text);
     if (number < 0)
-        return rap_fail(error, RAP_INPUT, "line %d: the %s '%s' is not a class number", row->line,
+        return rap_fail(error, RAP_INPUT,
+                        "line %d: the %s '%s' is not a class number or a WordNet id", row->line,
                         what, text);
     *value = number - h->base;
     return *value >= 0 ||
@@ -139,10 +165,11 @@ static bool read_entry(rap_pool *pool, const rap_csv_row *row, const header *h, 
                         row->line, row->count, h->count);
     if (!*cell_of(row, h, NAME))
         return rap_fail(error, RAP_INPUT, "line %d names no image", row->line);
-    *entry = (rap_entry){
-        .id = rap_image_id(pool, cell_of(row, h, NAME), error), .target = -1, .line = row->line};
-    return entry->id && read_class(row, h, LABEL, &entry->label, error) &&
-           (!*cell_of(row, h, TARGET) || read_class(row, h, TARGET, &entry->target, error));
+    *entry =
+        (rap_entry){.name = cell_of(row, h, NAME), .label = -1, .target = -1, .line = row->line};
+    entry->id = rap_image_id(pool, entry->name, error);
+    return entry->id && read_class(pool, row, h, LABEL, entry, error) &&
+           (!*cell_of(row, h, TARGET) || read_class(pool, row, h, TARGET, entry, error));
 }
 
 bool rap_labels_parse(rap_pool *pool, char *text, const char *name, rap_labels *labels,
@@ -163,7 +190,8 @@ bool rap_labels_parse(rap_pool *pool, char *text, const char *name, rap_labels *
         return rap_has_extension(name, ".csv") || rap_has_extension(name, ".tsv")
                    ? rap_fail(error, RAP_INPUT,
                               "no header with the columns ImageId and TrueLabel (classes from "
-                              "1) or filename and label (classes from 0)")
+                              "1), filename and label or ClassId (from 0), or ImageId and "
+                              "PredictionString")
                    : rap_list_parse(pool, text, name, labels, error);
     if (h.repeated)
         return rap_fail(error, RAP_INPUT, "two columns are named as column %d is", h.repeated);

@@ -5,8 +5,9 @@
 
 #define RAP_DEVKIT_FILE "ILSVRC2012_validation_ground_truth.txt"
 
-/* Lines of PATH LABEL [TARGET], or of a PATH whose folder is the class; or, if the file `name` is
- * the development kit's, its numbers. Parsing overwrites `text`. `labels` has room for each line.
+/* Lines of PATH LABEL [TARGET], of PATH WORDNET_ID BOX, or of a PATH whose folder is the class; or,
+ * if the file `name` is the development kit's, its numbers. Parsing overwrites `text`. `labels` has
+ * room for each line.
  */
 bool rap_list_parse(rap_pool *pool, char *text, const char *name, rap_labels *labels,
                     rap_error *error);

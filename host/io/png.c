@@ -1,3 +1,4 @@
+/* PNG files, through libpng. */
 #include <png.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,8 +37,12 @@ static bool read_pixels(png_structp png, png_infop info, rap_image *image, rap_e
     if (setjmp(png_jmpbuf(png)))
         return false;
     png_read_info(png, info);
+    /* Pillow keeps the high byte of 16 bits, but clips plain grey to white, which we do not. */
+    if (png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY)
+        png_set_scale_16(png);
+    else
+        png_set_strip_16(png);
     png_set_expand(png);
-    png_set_scale_16(png);
     png_set_strip_alpha(png);
     png_set_gray_to_rgb(png);
     const int passes = png_set_interlace_handling(png);

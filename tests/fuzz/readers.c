@@ -1,10 +1,13 @@
-/* libFuzzer's entry point for the reader that FUZZ names: safetensors, onnx, labels or sweeps. An
- * ONNX file that imports is also compiled with its gradient and run, unless it is large. */
+/* libFuzzer's entry point for the reader that FUZZ names: safetensors, onnx, labels, bmp or sweeps.
+ * An ONNX file that imports is also compiled with its gradient and run, unless it is large. */
 #include <stdlib.h>
 
 #include "host/graph/device.h"
 #include "host/graph/engine.h"
 #include "host/graph/passes.h"
+#include "host/io/classes.h"
+#include "host/io/codec.h"
+#include "host/io/join.h"
 #include "host/io/lists.h"
 #include "host/sweep/grid.h"
 #include "models/onnx/import.h"
@@ -36,8 +39,13 @@ static void read_labels(const uint8_t *data, size_t size, rap_error *error)
         rap_pool pool = {0};
         rap_labels labels;
         char *text = strndup((const char *)data, size);
-        if (text && rap_labels_parse(&pool, text, names[i], &labels, error))
-            rap_entries_sort(labels.entries, labels.count, error);
+        bool ranked = false;
+        rap_entry images[] = {{.path = "d/a.png", .name = "a.png"},
+                              {.path = "d/val/a.JPEG", .name = "val/a.JPEG"}};
+        if (text && rap_labels_parse(&pool, text, names[i], &labels, error) &&
+            rap_classes_number(labels.entries, labels.count, (rap_class_rule){0}, &ranked, error))
+            rap_labels_join(&pool, &labels, images, RAP_COUNT(images),
+                            (rap_join_rule){.file = names[i]}, NULL, error);
         free(text);
         rap_pool_free(&pool);
     }
@@ -51,6 +59,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rap_error error;
     if (strcmp(reader, "labels") == 0) {
         read_labels(data, size, &error);
+    } else if (strcmp(reader, "bmp") == 0) {
+        rap_image image = {0};
+        rap_bmp_decode(data, size, &image, &error);
+        free(image.pixels);
     } else if (strcmp(reader, "sweeps") == 0) {
         rap_grid grid;
         rap_grid_parse(&grid, (const char *)data, size, NULL, &error);

@@ -8,6 +8,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson>=2.13)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg>=2.0 libtiff-4>=4.5 libwebp libwebpdemux)
 find_package(Threads REQUIRED)
 # oneDNN's own package file needs a C++ compiler, and we use only its C interface.
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
@@ -16,7 +17,8 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 add_library(rap_libraries INTERFACE)
 target_include_directories(rap_libraries SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(rap_libraries INTERFACE ${DNNL_LIBRARY} OpenMP::OpenMP_C HDF5::HDF5 PNG::PNG
-  JPEG::JPEG CURL::libcurl OpenSSL::Crypto PkgConfig::jansson PkgConfig::yaml Threads::Threads)
+  JPEG::JPEG PkgConfig::codecs CURL::libcurl OpenSSL::Crypto PkgConfig::jansson PkgConfig::yaml
+  Threads::Threads)
 
 # The ONNX parser, generated from our subset of its schema.
 pkg_check_modules(protobuf_c REQUIRED IMPORTED_TARGET libprotobuf-c)
