@@ -1,5 +1,14 @@
 #include "host/sweep/eval_inputs.h"
 
+#include <string.h>
+
+#include "host/base/files.h"
+#include "host/io/walk.h"
+#include "host/sweep/twins.h"
+#include "weights/json.h"
+
+enum { LARGEST_RECORD = 1 << 20 };
+
 bool rap_eval_inputs_read(const void *source, rap_version version, size_t first, size_t count,
                           uint8_t *pixels, rap_error *error)
 {
@@ -10,35 +19,48 @@ bool rap_eval_inputs_read(const void *source, rap_version version, size_t first,
     return rap_dataset_read(dataset, dataset->entries + first, count, pixels, error);
 }
 
-/* Leaves in the clean data set only the adversarial images' twins, in their order. */
-static bool pair_up(rap_eval_inputs *f, const char *clean_name, rap_error *error)
+/* How an attack with these settings would read its images. */
+static rap_dataset_spec spec_of(const rap_config *config, int classes)
 {
-    const rap_dataset *adversarial = &f->datasets[RAP_ADVERSARIAL];
-    rap_dataset *clean = &f->datasets[RAP_CLEAN];
-    if (clean->height != adversarial->height || clean->width != adversarial->width)
-        return rap_fail(
-            error, RAP_INPUT,
-            "the clean images are %dx%d pixels but the adversarial ones %dx%d; use --size",
-            clean->width, clean->height, adversarial->width, adversarial->height);
-    rap_entry *twins = rap_pool_alloc(&clean->pool, adversarial->count, sizeof *twins, error);
-    if (!twins || !rap_entries_sort(clean->entries, clean->total, error))
-        return false;
-    for (size_t i = 0; i < adversarial->count; i++) {
-        const rap_entry *twin =
-            rap_entries_find(clean->entries, clean->total, adversarial->entries[i].id);
-        if (!twin)
-            return rap_fail(error, RAP_INPUT, "%s has no image named %s", clean_name,
-                            adversarial->entries[i].id);
-        twins[i] = *twin;
-    }
-    clean->entries = twins;
-    clean->count = clean->total = adversarial->count;
+    return (rap_dataset_spec){.labels = config->labels,
+                              .limit = config->limit,
+                              .size = (int)config->size,
+                              .crop = config->crop,
+                              .classes = classes,
+                              .text_order = config->class_order == RAP_ORDER_TEXT};
+}
+
+static bool open_clean(rap_eval_inputs *f, rap_dataset_spec spec, rap_dataset_role role,
+                       const rap_job *job, const rap_config *config, rap_error *error)
+{
+    spec.inputs = &config->clean;
+    spec.input_count = 1;
+    spec.images = job->clean;
+    return rap_dataset_open_as(&f->datasets[RAP_CLEAN], &spec, role, job->monitor, error);
+}
+
+/* Resampling would wipe out much of a perturbation, so the adversarial images' size is binding. */
+static bool check_size(const rap_eval_inputs *f, const rap_config *config, int height, int width,
+                       rap_error *error)
+{
+    const rap_dataset *clean = &f->datasets[RAP_CLEAN];
+    if (config->size && (height != config->size || width != config->size))
+        return rap_fail(error, RAP_INPUT,
+                        "the adversarial images are %dx%d pixels and are never resized, but %s "
+                        "asks for %ldx%ld; give --size as the attack had it",
+                        width, height,
+                        rap_settings_get(config->settings, "size") ? "--size" : "the protocol",
+                        config->size, config->size);
+    if (config->clean && (height != clean->height || width != clean->width))
+        return rap_fail(error, RAP_INPUT,
+                        "the clean images are %dx%d pixels but the adversarial ones %dx%d pixels; "
+                        "prepare the clean ones as the attack did, with --size and --crop",
+                        clean->width, clean->height, width, height);
     return true;
 }
 
-/* Arrays hold no names, so their images are the data set's first ones, in order. */
 static bool open_arrays(rap_eval_inputs *f, const rap_job *job, const rap_config *config,
-                        rap_error *error)
+                        int classes, rap_error *error)
 {
     rap_dataset *clean = &f->datasets[RAP_CLEAN];
     rap_arrays *arrays = &f->arrays;
@@ -49,52 +71,142 @@ static bool open_arrays(rap_eval_inputs *f, const rap_job *job, const rap_config
     if (!rap_arrays_open(&f->datasets[RAP_ADVERSARIAL].pool, job->inputs, job->input_count,
                          config->scale, arrays, error))
         return false;
-    const size_t count = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
-    const rap_dataset_spec spec = {&config->clean, 1, config->labels, count, (int)config->size, 1.0,
-                                   job->clean,     0, false};
-    return rap_dataset_open(clean, &spec, job->monitor, error) &&
-           ((clean->count == count && clean->height == arrays->height &&
-             clean->width == arrays->width) ||
-            rap_fail(error, RAP_INPUT,
-                     "the arrays hold %zu images of %dx%d pixels, but %s has %zu of %dx%d; see "
-                     "--size and --limit",
-                     count, arrays->width, arrays->height, config->clean, clean->count,
-                     clean->width, clean->height));
+    rap_dataset_spec spec = spec_of(config, classes);
+    spec.limit = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
+    if (!open_clean(f, spec, RAP_ROLE_CLEAN, job, config, error) ||
+        !check_size(f, config, arrays->height, arrays->width, error))
+        return false;
+    if (clean->count != spec.limit)
+        return rap_fail(error, RAP_INPUT, "the arrays hold %zu images, but %s has %zu; see --limit",
+                        spec.limit, config->clean, clean->count);
+    f->missing = clean->total - rap_min(arrays->count, clean->total);
+    if (f->missing)
+        rap_notice(job->monitor, "the arrays hold only the first %zu of the %zu images of %s",
+                   arrays->count, clean->total, config->clean);
+    return rap_twins_by_order(arrays, clean, config->clean, error);
 }
 
-/* Labels beside the adversarial images win, since an export's targets may not be the data set's. */
-static bool open_folders(rap_eval_inputs *f, const rap_job *job, const rap_config *config,
+typedef struct {
+    const char *folder; /* NULL if the images are not an export of ours */
+    bool targeted;
+} export_facts;
+
+/* Named files belong to an export if the first one's folder is one. */
+static bool find_export(rap_pool *pool, const rap_job *job, export_facts *found, rap_error *error)
+{
+    if (job->images)
+        return true;
+    const char *input = job->inputs[0];
+    const char *folder =
+        rap_is_folder(input)
+            ? input
+            : rap_pool_printf(pool, error, "%.*s.", (int)(basename(input) - input), input);
+    rap_path path;
+    if (!folder || !rap_path_format(&path, error, "%s/" RAP_EXPORT_RECORD, folder))
+        return false;
+    if (!rap_exists(path.text))
+        return true;
+    json_t *record = rap_json_read(path.text, LARGEST_RECORD, error);
+    if (!record)
+        return false;
+    json_t *targeted = json_object_get(record, "targeted");
+    *found = (export_facts){.folder = folder, .targeted = json_is_true(targeted)};
+    const bool ok = json_is_boolean(targeted);
+    json_decref(record);
+    return ok ||
+           rap_fail(error, RAP_INPUT, "%s does not say whether the attack was targeted", path.text);
+}
+
+/* An export's targets are those of its attack, whichever file gives the labels. */
+static bool take_targets(rap_dataset *adversarial, const char *folder, rap_entry *labelled,
                          rap_error *error)
 {
-    const rap_dataset_spec adversarial = {job->inputs,
-                                          job->input_count,
-                                          config->clean ? NULL : config->labels,
-                                          config->limit,
-                                          (int)config->size,
-                                          1.0,
-                                          job->images,
-                                          0,
-                                          false};
-    const rap_dataset_spec clean = {&config->clean, 1, config->labels, 1, (int)config->size, 1.0,
-                                    job->clean,     0, false};
-    if (!rap_dataset_open(&f->datasets[RAP_ADVERSARIAL], &adversarial, job->monitor, error) ||
-        (config->clean &&
-         (!rap_dataset_open(&f->datasets[RAP_CLEAN], &clean, job->monitor, error) ||
-          !pair_up(f, config->clean, error))))
+    rap_path path;
+    rap_labels rows;
+    if (!rap_path_format(&path, error, "%s/" RAP_EXPORT_LABELS, folder) ||
+        !rap_labels_read(&adversarial->pool, path.text, &rows, error) ||
+        !rap_entries_sort(rows.entries, rows.count, error))
         return false;
-    const bool from_clean =
-        config->clean && (config->labels || !f->datasets[RAP_ADVERSARIAL].label_file);
-    f->labelled = &f->datasets[from_clean ? RAP_CLEAN : RAP_ADVERSARIAL];
+    for (size_t i = 0; i < adversarial->count; i++) {
+        const rap_entry *image = &adversarial->entries[i];
+        const rap_entry *row = rap_entries_find(rows.entries, rows.count, image->id);
+        if (!row || row->target < 0)
+            return rap_fail(error, RAP_INPUT, "%s has no target for %s", path.text, image->path);
+        labelled[i].target = row->target;
+    }
     return true;
+}
+
+/* An export's labels are its attack's, so the clean ones give way. Otherwise one side is wrong. */
+static bool reconcile_labels(const rap_dataset *adversarial, rap_dataset *clean, bool is_export,
+                             rap_error *error)
+{
+    for (size_t i = 0; i < adversarial->count; i++) {
+        const rap_entry *image = &adversarial->entries[i];
+        rap_entry *twin = &clean->entries[i];
+        if (twin->label == image->label)
+            continue;
+        if (clean->label_file && !is_export)
+            return rap_fail(error, RAP_INPUT,
+                            "%s is of the class %d by %s, but its clean image is of the class %d "
+                            "by %s; choose with --labels",
+                            image->id, image->label, adversarial->label_file, twin->label,
+                            clean->label_file);
+        twin->label = image->label;
+        clean->total = clean->count;
+    }
+    return true;
+}
+
+/* Labels come from --labels, or else from a label file beside the adversarial images, or else from
+ * the clean data set. The adversarial images' folders are the last resort: a missing one would
+ * renumber the rest. */
+static bool open_folders(rap_eval_inputs *f, const rap_job *job, const rap_config *config,
+                         int classes, rap_error *error)
+{
+    rap_dataset *adversarial = &f->datasets[RAP_ADVERSARIAL], *clean = &f->datasets[RAP_CLEAN];
+    rap_dataset_spec spec = spec_of(config, classes);
+    if (config->clean && !open_clean(f, spec, RAP_ROLE_TWINS, job, config, error))
+        return false;
+    spec.inputs = job->inputs;
+    spec.input_count = job->input_count;
+    spec.images = job->images;
+    spec.labels = config->clean ? NULL : config->labels;
+    const rap_dataset_role role = clean->label_file ? RAP_ROLE_UNLABELLED : RAP_ROLE_ADVERSARIAL;
+    export_facts export = {0};
+    if (!rap_dataset_open_as(adversarial, &spec, role, job->monitor, error) ||
+        !check_size(f, config, adversarial->height, adversarial->width, error) ||
+        !find_export(&adversarial->pool, job, &export, error))
+        return false;
+    if (config->clean &&
+        !rap_twins_by_name(adversarial, clean, config->clean, &f->missing, job->monitor, error))
+        return false;
+
+    const bool from_clean = config->clean && (config->labels || !adversarial->label_file);
+    f->labelled = from_clean ? clean : adversarial;
+    if (config->clean && !from_clean && !reconcile_labels(adversarial, clean, export.folder, error))
+        return false;
+    if (!rap_settings_get(config->settings, "targeted")) {
+        f->targeted = export.targeted;
+        if (!export.folder && adversarial->label_file && adversarial->entries[0].target >= 0)
+            rap_notice(job->monitor,
+                       "%s has targets, but without --targeted any wrong class is a success",
+                       adversarial->label_file);
+    }
+    if (f->targeted && export.folder && !export.targeted)
+        return rap_fail(error, RAP_INPUT, "%s is from an untargeted attack; leave out --targeted",
+                        job->inputs[0]);
+    return !f->targeted || !export.targeted ||
+           take_targets(adversarial, export.folder, f->labelled->entries, error);
 }
 
 bool rap_eval_inputs_open(rap_eval_inputs *f, const rap_job *job, const rap_config *config,
                           int classes, rap_error *error)
 {
-    (void)classes;
     *f = (rap_eval_inputs){.targeted = config->targeted};
-    return !job->images && rap_is_array_name(job->inputs[0]) ? open_arrays(f, job, config, error)
-                                                             : open_folders(f, job, config, error);
+    if (!job->images && rap_is_array_name(job->inputs[0]))
+        return open_arrays(f, job, config, classes, error);
+    return open_folders(f, job, config, classes, error);
 }
 
 void rap_eval_inputs_close(rap_eval_inputs *f)

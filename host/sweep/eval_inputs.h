@@ -11,10 +11,12 @@ typedef struct {
     rap_arrays arrays;           /* if it has files, in place of the adversarial data set */
     const rap_dataset *labelled; /* the one whose entries give ids, labels and targets */
     bool targeted;               /* success means reaching those targets */
+    size_t missing;              /* clean images without an adversarial one */
 } rap_eval_inputs;
 
-/* `classes` is the victims' number of classes, or 0 without victims. Close the inputs whether or
- * not this succeeds. */
+/* Only the clean images are resized or cropped. Their entries from `count` to `total` are the rest
+ * of their data set. `classes` is the victims' number of classes, or 0 without victims. Close the
+ * inputs whether or not this succeeds. */
 bool rap_eval_inputs_open(rap_eval_inputs *inputs, const rap_job *job, const rap_config *config,
                           int classes, rap_error *error);
 

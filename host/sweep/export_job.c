@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "host/base/files.h"
+#include "host/io/codec.h"
+#include "host/io/walk.h"
 #include "host/sweep/picture.h"
 
 enum { MOST_PICTURE_ROWS = 16 };
@@ -43,11 +45,8 @@ static void write_name(FILE *file, const char *id)
     fprintf(file, ".png%s", quoted ? "\"" : "");
 }
 
-static bool write_labels(const rap_images *images, const char *path, rap_error *error)
+static void write_labels(FILE *file, const rap_images *images)
 {
-    FILE *file = fopen(path, "w");
-    if (!file)
-        return rap_fail_errno(error, path);
     fprintf(file, "filename,label%s\n", images->targets ? ",targeted_label" : "");
     for (size_t i = 0; i < images->count; i++) {
         write_name(file, images->ids[i]);
@@ -56,56 +55,99 @@ static bool write_labels(const rap_images *images, const char *path, rap_error *
             fprintf(file, ",%d", images->targets[i]);
         fputc('\n', file);
     }
-    const bool failed = ferror(file);
-    return (fclose(file) == 0 && !failed) || rap_fail_errno(error, path);
 }
 
-/* The file of image `i`; past the last image, the label file. */
-static bool file_of(const rap_images *images, size_t i, const char *folder, rap_path *path,
+/* Fails on anything that is in the way, even a link that leads nowhere. */
+static FILE *create(const char *path, rap_error *error)
+{
+    FILE *file = fopen(path, "wbx");
+    if (!file && errno == EEXIST)
+        rap_error_set(error, RAP_INPUT, "%s exists; it is kept, so choose another -o", path);
+    else if (!file)
+        rap_error_errno(error, path);
+    return file;
+}
+
+/* Removes the file unless it is whole. */
+static bool finish(FILE *file, const char *path, bool ok, rap_error *error)
+{
+    const bool failed = ferror(file);
+    if ((fclose(file) != 0 || failed) && ok)
+        ok = rap_fail_errno(error, path);
+    if (!ok)
+        unlink(path);
+    return ok;
+}
+
+static bool write_image(const char *path, const rap_image *image, rap_error *error)
+{
+    FILE *file = create(path, error);
+    return file && finish(file, path, rap_png_encode(file, path, image, error), error);
+}
+
+/* File 0 is the record, then come the images, and the label file is the last. */
+static bool path_of(const rap_images *images, size_t index, const char *folder, rap_path *path,
                     rap_error *error)
 {
-    if (i == images->count)
-        return rap_path_format(path, error, "%s/labels.csv", folder);
-    return (!strchr(images->ids[i], '/') ||
-            rap_fail(error, RAP_INPUT, "the id '%s' is not a file name", images->ids[i])) &&
-           rap_path_format(path, error, "%s/%s.png", folder, images->ids[i]);
+    if (index == 0 || index > images->count)
+        return rap_path_format(path, error, "%s/%s", folder,
+                               index ? RAP_EXPORT_LABELS : RAP_EXPORT_RECORD);
+    const char *id = images->ids[index - 1];
+    if (strchr(id, '/'))
+        return rap_fail(error, RAP_INPUT, "the id '%s' is not a file name", id);
+    return rap_path_format(path, error, "%s/%s.png", folder, id);
+}
+
+static bool write_file(const rap_result *result, size_t index, const rap_job *job, uint8_t *pixels,
+                       rap_error *error)
+{
+    const rap_images *images = &result->images;
+    const rap_image image = {.height = images->height, .width = images->width, .pixels = pixels};
+    rap_path path;
+    if (!path_of(images, index, job->output, &path, error))
+        return false;
+    if (index > 0 && index <= images->count)
+        return rap_result_read(result, RAP_ADVERSARIAL, index - 1, 1, pixels, error) &&
+               rap_progress(job->monitor, "exporting", "images", (double)index,
+                            (double)images->count, error) &&
+               write_image(path.text, &image, error);
+    FILE *file = create(path.text, error);
+    if (!file)
+        return false;
+    if (index == 0)
+        fprintf(file, "{\"rap\": \"" RAP_VERSION "\", \"targeted\": %s}\n",
+                images->targets ? "true" : "false");
+    else
+        write_labels(file, images);
+    return finish(file, path.text, true, error);
 }
 
 static bool export_folder(const rap_result *result, const rap_job *job, uint8_t *pixels,
                           rap_error *error)
 {
-    const rap_images *images = &result->images;
-    const rap_image image = {images->height, images->width, pixels};
+    const size_t files = result->images.count + 2;
     if (!make_empty_folder(job->output, error))
         return false;
-    rap_path path;
-    size_t i = 0;
-    bool ok = true;
-    for (; ok && i < images->count; i++)
-        ok = file_of(images, i, job->output, &path, error) &&
-             rap_result_read(result, RAP_ADVERSARIAL, i, 1, pixels, error) &&
-             rap_image_write(path.text, &image, error) &&
-             rap_progress(job->monitor, "exporting", "images", (double)i + 1, (double)images->count,
-                          error);
-    ok = ok && file_of(images, i++, job->output, &path, error) &&
-         write_labels(images, path.text, error);
+    size_t written = 0;
+    while (written < files && write_file(result, written, job, pixels, error))
+        written++;
+    if (written == files)
+        return true;
     /* Half an export could be taken for a whole one. */
-    for (rap_error ignored; !ok && i-- > 0;)
-        if (file_of(images, i, job->output, &path, &ignored))
+    rap_path path;
+    rap_error ignored;
+    while (written-- > 0)
+        if (path_of(&result->images, written, job->output, &path, &ignored))
             unlink(path.text);
-    return ok;
+    return false;
 }
 
 static bool export_picture(const rap_result *result, const char *path, rap_error *error)
 {
-    if (rap_exists(path))
-        return rap_fail(error, RAP_INPUT, "%s exists; it is kept, so choose another -o", path);
     rap_image picture;
     const bool ok = rap_draw_picture(result, 0, rap_min(result->images.count, MOST_PICTURE_ROWS),
                                      &picture, error) &&
-                    rap_image_write(path, &picture, error);
-    if (!ok)
-        unlink(path);
+                    write_image(path, &picture, error);
     free(picture.pixels);
     return ok;
 }
@@ -114,6 +156,9 @@ bool rap_job_export(const rap_job *job, rap_error *error)
 {
     if (job->input_count != 1 || !job->output)
         return rap_fail(error, RAP_INPUT, "an export needs one result and an output");
+    if (rap_is_image_name(job->output) && !rap_has_extension(job->output, ".png"))
+        return rap_fail(error, RAP_INPUT,
+                        "%s: an export is lossless, so name a folder or a .png file", job->output);
     rap_result result;
     bool ok = rap_result_open(&result, job->inputs[0], false, error);
     const size_t size = (size_t)result.images.height * result.images.width * 3;
