@@ -53,7 +53,8 @@ endfunction()
 
 rap_sources(base_sources host/base/*.c)
 rap_sources(core_sources host/reference/*.c host/graph/*.c host/graph/ops/*.c weights/weights.c
-  models/*.c host/attack/*.c host/attack/methods/*.c host/selftest/*.c)
+  models/*.c host/attack/*.c host/attack/methods/*.c host/selftest/*.c host/sweep/defence.c
+  host/sweep/victim.c host/sweep/score.c)
 rap_sources(core_cli_sources tools/cli/main.c tools/cli/arguments.c tools/cli/help.c
   tools/cli/progress.c tools/cli/methods.c tools/cli/bench.c tools/cli/selftest.c)
 rap_sources(all_sources host/cpu/*.c weights/*.c models/*/*.c host/io/*.c host/sweep/*.c

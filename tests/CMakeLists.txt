@@ -3,6 +3,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(rap-faults MODULE faults/faults.c)
 target_link_libraries(rap-faults PRIVATE rap_flags)
+add_library(rap-one-caller MODULE faults/one_caller.c)
+target_link_libraries(rap-one-caller PRIVATE rap_flags)
 
 # tools/fuzz links it with clang.
 add_library(rap_fuzz_readers OBJECT fuzz/readers.c)

@@ -105,9 +105,13 @@ static char *read_open_file(rap_pool *pool, FILE *file, const char *path, size_t
 
 char *rap_file_read(rap_pool *pool, const char *path, size_t limit, size_t *size, rap_error *error)
 {
-    FILE *file = fopen(path, "rb");
+    /* Without O_NONBLOCK, opening a named pipe waits for a writer. */
+    const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
     if (!file) {
         rap_error_errno(error, path);
+        if (descriptor >= 0)
+            close(descriptor);
         return NULL;
     }
     char *data = read_open_file(pool, file, path, limit, size, error);

@@ -33,6 +33,7 @@ void *rap_pool_alloc(rap_pool *pool, size_t count, size_t size, rap_error *error
         return NULL;
     block->previous = pool->last;
     pool->last = block;
+    pool->bytes += count * size;
     return block->data;
 }
 
@@ -59,4 +60,5 @@ void rap_pool_free(rap_pool *pool)
         pool->last = block->previous;
         free(block);
     }
+    pool->bytes = 0;
 }

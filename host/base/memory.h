@@ -9,6 +9,7 @@ void *rap_alloc(size_t count, size_t size, rap_error *error);
 /* Ready to use when zeroed. */
 typedef struct {
     struct rap_pool_block *last;
+    size_t bytes; /* that it has given out */
 } rap_pool;
 
 /* Zeroed memory that lives until rap_pool_free(). */

@@ -105,6 +105,37 @@ bool rap_parts_lock(rap_parts *parts, rap_unit range, bool patient, const rap_mo
     return true;
 }
 
+/* This byte is held while choosing, and those after it are the claims. */
+#define CHOICE_BYTE ((off_t)1 << 30)
+enum { MOST_CLAIMS = 64 };
+
+/* A failure means a file system without locks. */
+static struct flock lock_bytes(const rap_parts *parts, int command, short type, off_t first,
+                               off_t count)
+{
+    struct flock request = {.l_type = type, .l_start = CHOICE_BYTE + first, .l_len = count};
+    if (fcntl(parts->lock, command, &request) != 0)
+        request.l_type = F_UNLCK;
+    return request;
+}
+
+void rap_parts_begin_choice(const rap_parts *parts)
+{
+    lock_bytes(parts, F_OFD_SETLKW, F_WRLCK, 0, 1);
+}
+
+int rap_parts_claimed(const rap_parts *parts)
+{
+    const struct flock other = lock_bytes(parts, F_OFD_GETLK, F_WRLCK, 1, MOST_CLAIMS);
+    return other.l_type == F_RDLCK ? (int)(other.l_start - CHOICE_BYTE) : 0;
+}
+
+void rap_parts_claim(const rap_parts *parts, int number)
+{
+    lock_bytes(parts, F_OFD_SETLK, F_RDLCK, number, 1);
+    lock_bytes(parts, F_OFD_SETLK, F_UNLCK, 0, 1);
+}
+
 bool rap_parts_list(const rap_parts *parts, rap_pool *pool, rap_unit **units, size_t *count,
                     rap_error *error)
 {

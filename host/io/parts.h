@@ -27,6 +27,13 @@ bool rap_parts_name(rap_parts *parts, const char *result, rap_error *error);
 bool rap_parts_lock(rap_parts *parts, rap_unit range, bool patient, const rap_monitor *monitor,
                     rap_error *error);
 
+/* Holders of ranges agree on a small positive number, their precision, through locks on bytes far
+ * past the images'. Begin, look at what others have claimed (0 if nothing), and claim. One holder
+ * chooses at a time, and its claim lasts as long as its lock. */
+void rap_parts_begin_choice(const rap_parts *parts);
+int rap_parts_claimed(const rap_parts *parts);
+void rap_parts_claim(const rap_parts *parts, int number);
+
 /* The finished units, in order. They may overlap on a file system without locks. */
 bool rap_parts_list(const rap_parts *parts, rap_pool *pool, rap_unit **units, size_t *count,
                     rap_error *error);

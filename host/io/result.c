@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/base/text.h"
 #include "host/io/h5.h"
 
 #define DAMAGED "it is damaged, or is not a result of rap"
@@ -55,6 +56,7 @@ static bool write_metadata(rap_result *r, const char *config)
 bool rap_result_create(rap_result *result, const char *path, const rap_images *images,
                        json_t *config, rap_error *error)
 {
+    RAP_H5_LOCK;
     *result = (rap_result){
         .path = path, .images = *images, .config = json_incref(config), .writable = true};
     char *text = rap_json_text(config, JSON_INDENT(2), error);
@@ -71,18 +73,18 @@ static bool open_snapshots(rap_result *r, const hsize_t *images)
     const size_t count = json_array_size(stops_of(r));
     hsize_t shape[5];
     r->versions = RAP_SNAPSHOTS + (int)rap_min(count, MOST_SNAPSHOTS);
-    return !count ||
-           (rap_h5_shape(r->file, "snapshots", 5, shape) && shape[0] == count &&
-            memcmp(shape + 1, images, 4 * sizeof *images) == 0 &&
-            (r->datasets[RAP_SNAPSHOTS] = H5Dopen2(r->file, "snapshots", H5P_DEFAULT)) >= 0);
+    if (!count)
+        return true;
+    r->datasets[RAP_SNAPSHOTS] = rap_h5_open_dataset(r->file, "snapshots", 5, shape);
+    return r->datasets[RAP_SNAPSHOTS] >= 0 && shape[0] == count &&
+           memcmp(shape + 1, images, 4 * sizeof *images) == 0;
 }
 
 static bool open_images(rap_result *r)
 {
     hsize_t shapes[2][4];
     for (int v = RAP_ADVERSARIAL; v <= RAP_CLEAN; v++)
-        if (!rap_h5_shape(r->file, version_names[v], 4, shapes[v]) ||
-            (r->datasets[v] = H5Dopen2(r->file, version_names[v], H5P_DEFAULT)) < 0)
+        if ((r->datasets[v] = rap_h5_open_dataset(r->file, version_names[v], 4, shapes[v])) < 0)
             return false;
     const hsize_t *shape = shapes[0];
     r->images = (rap_images){.count = shape[0], .height = (int)shape[1], .width = (int)shape[2]};
@@ -104,8 +106,10 @@ static bool read_metadata(rap_result *r, rap_error *error)
 {
     if (!(r->config = read_json(r, "config", error)))
         return false;
-    if (!open_images(r))
+    H5G_info_t victims;
+    if (!open_images(r) || H5Gget_info_by_name(r->file, "victims", &victims, H5P_DEFAULT) < 0)
         return rap_h5_fail(r->path, DAMAGED, error);
+    r->victim_count = victims.nlinks;
     const size_t count = r->images.count;
     const char **ids = (const char **)rap_pool_alloc(&r->pool, count, sizeof *ids, error);
     int32_t *classes = rap_pool_alloc(&r->pool, 2 * count, sizeof *classes, error);
@@ -124,6 +128,7 @@ static bool read_metadata(rap_result *r, rap_error *error)
 
 bool rap_result_open(rap_result *result, const char *path, bool update, rap_error *error)
 {
+    RAP_H5_LOCK;
     *result = (rap_result){.path = path,
                            .writable = update,
                            .file = rap_h5_open(path, update ? RAP_H5_UPDATE : RAP_H5_READ)};
@@ -131,9 +136,10 @@ bool rap_result_open(rap_result *result, const char *path, bool update, rap_erro
     if (result->file < 0 ||
         !rap_h5_read_attribute(result->file, "format_version", H5T_NATIVE_INT, &version))
         return rap_h5_fail(path, DAMAGED, error);
-    if (version != RAP_FORMAT_VERSION)
-        return rap_fail(error, RAP_INPUT, "%s has format version %d, and this rap reads version %d",
-                        path, version, RAP_FORMAT_VERSION);
+    if (version < 1 || version > RAP_FORMAT_VERSION)
+        return rap_fail(error, RAP_INPUT,
+                        "%s has format version %d, and this rap reads versions 1 to %d", path,
+                        version, RAP_FORMAT_VERSION);
     return read_metadata(result, error);
 }
 
@@ -159,6 +165,7 @@ static bool transfer(const rap_result *r, rap_version version, size_t first, siz
 bool rap_result_write(rap_result *result, rap_version version, size_t first, size_t count,
                       const uint8_t *pixels, rap_error *error)
 {
+    RAP_H5_LOCK;
     return transfer(result, version, first, count, pixels, NULL) ||
            rap_h5_fail(result->path, UNWRITTEN, error);
 }
@@ -166,6 +173,7 @@ bool rap_result_write(rap_result *result, rap_version version, size_t first, siz
 bool rap_result_read(const rap_result *result, rap_version version, size_t first, size_t count,
                      uint8_t *pixels, rap_error *error)
 {
+    RAP_H5_LOCK;
     return transfer(result, version, first, count, NULL, pixels) ||
            rap_h5_fail(result->path, "its images are damaged", error);
 }
@@ -173,6 +181,7 @@ bool rap_result_read(const rap_result *result, rap_version version, size_t first
 bool rap_result_write_cost(rap_result *result, double seconds, const float *distortions,
                            rap_error *error)
 {
+    RAP_H5_LOCK;
     const size_t count = result->images.count;
     bool ok = rap_h5_write_attribute(result->file, "seconds", H5T_NATIVE_DOUBLE, 0, &seconds);
     for (size_t m = 0; ok && m < RAP_DISTORTIONS; m++)
@@ -184,6 +193,7 @@ bool rap_result_write_cost(rap_result *result, double seconds, const float *dist
 bool rap_result_read_cost(const rap_result *result, double *seconds, float *distortions,
                           rap_error *error)
 {
+    RAP_H5_LOCK;
     const size_t count = result->images.count;
     bool ok = rap_h5_read_attribute(result->file, "seconds", H5T_NATIVE_DOUBLE, seconds);
     for (size_t m = 0; ok && m < RAP_DISTORTIONS; m++)
@@ -194,36 +204,26 @@ bool rap_result_read_cost(const rap_result *result, double *seconds, float *dist
 
 bool rap_result_flatness(rap_result *result, json_t **curve, rap_error *error)
 {
+    RAP_H5_LOCK;
     *curve = NULL;
-    return H5Aexists(result->file, "flatness") <= 0 ||
+    return H5Aexists(result->file, "flatness") == 0 ||
            (*curve = read_json(result, "flatness", error));
 }
 
 bool rap_result_set_flatness(rap_result *result, json_t *curve, rap_error *error)
 {
+    RAP_H5_LOCK;
     char *text = rap_json_text(curve, JSON_COMPACT, error);
     if (!text)
         return false;
-    const bool ok =
-        (H5Aexists(result->file, "flatness") <= 0 || H5Adelete(result->file, "flatness") >= 0) &&
-        rap_h5_write_text(result->file, "flatness", text);
+    const bool ok = rap_h5_write_text(result->file, "flatness", text);
     free(text);
     return ok || rap_h5_fail(result->path, UNWRITTEN, error);
 }
 
 size_t rap_result_victim_count(const rap_result *result)
 {
-    H5G_info_t info;
-    return H5Gget_info_by_name(result->file, "victims", &info, H5P_DEFAULT) >= 0 ? info.nlinks : 0;
-}
-
-bool rap_scores_alloc(rap_pool *pool, size_t count, int versions, rap_scores *scores,
-                      rap_error *error)
-{
-    scores->versions = versions;
-    scores->prediction = rap_pool_alloc(pool, versions * count, sizeof *scores->prediction, error);
-    scores->margin = rap_pool_alloc(pool, versions * count, sizeof *scores->margin, error);
-    return scores->prediction && scores->margin;
+    return result->victim_count;
 }
 
 /* A victim's datasets. */
@@ -251,40 +251,116 @@ static bool transfer_scores(hid_t group, const rap_scores *scores, size_t count,
     return ok;
 }
 
-bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *pool,
+typedef struct {
+    char text[48];
+} group_name;
+
+static group_name name_group(const char *parent, size_t index)
+{
+    group_name name;
+    snprintf(name.text, sizeof name.text, "%s/%zu", parent, index);
+    return name;
+}
+
+static hid_t open_victim(const rap_result *r, size_t index)
+{
+    const group_name name = name_group("victims", index);
+    return H5Gopen2(r->file, name.text, H5P_DEFAULT);
+}
+
+bool rap_result_has_weights(json_t *config, const char *name, const char *sha256)
+{
+    json_t *surrogate = NULL;
+    size_t i = 0;
+    json_array_foreach (json_object_get(config, "surrogates"), i, surrogate) {
+        const char *own_name = "", *own = "";
+        json_unpack(surrogate, "{ss, ss}", "name", &own_name, "sha256", &own);
+        if (*own ? strncmp(own, sha256, strlen(own)) == 0 : strcmp(own_name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool read_victim(const rap_result *r, hid_t group, rap_pool *pool, rap_scores *scores)
+{
+    char *name = rap_h5_read_text(group, "name", pool);
+    *scores = (rap_scores){.name = name,
+                           .sha256 = rap_h5_read_text(group, "sha256", pool),
+                           .device = rap_h5_read_text(group, "device", pool),
+                           .identity = ""};
+    if (!name || !scores->sha256 || !scores->device)
+        return false;
+    if (!rap_is_utf8(name)) /* format 1 stored any name */
+        rap_make_printable(name, '?');
+    if (H5Aexists(group, "identity") == 0) {
+        scores->white_box = rap_result_has_weights(r->config, name, scores->sha256);
+        return true;
+    }
+    int white_box = 0;
+    scores->identity = rap_h5_read_text(group, "identity", pool);
+    const bool ok = rap_h5_read_attribute(group, "white_box", H5T_NATIVE_INT, &white_box);
+    scores->white_box = white_box;
+    return ok && scores->identity;
+}
+
+bool rap_result_read_victim(const rap_result *result, size_t index, rap_pool *pool,
                             rap_scores *scores, rap_error *error)
 {
-    const size_t count = result->images.count;
-    if (!rap_scores_alloc(pool, count, result->versions, scores, error))
-        return false;
-    char name[32];
-    snprintf(name, sizeof name, "victims/%zu", index);
-    const hid_t group = H5Gopen2(result->file, name, H5P_DEFAULT);
-    const bool ok = (scores->name = rap_h5_read_text(group, "name", pool)) &&
-                    (scores->sha256 = rap_h5_read_text(group, "sha256", pool)) &&
-                    (scores->device = rap_h5_read_text(group, "device", pool)) &&
-                    transfer_scores(group, scores, count, false);
-    scores->identity = "";
-    scores->white_box = false;
+    RAP_H5_LOCK;
+    const hid_t group = open_victim(result, index);
+    const bool ok = read_victim(result, group, pool, scores);
     H5Gclose(group);
     return ok || rap_h5_fail(result->path, "its scores are damaged", error);
 }
 
-bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_error *error)
+bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *pool,
+                            rap_scores *scores, rap_error *error)
 {
+    RAP_H5_LOCK;
     const size_t count = result->images.count;
-    char name[32];
-    snprintf(name, sizeof name, "victims/%zu", rap_result_victim_count(result));
-    const hid_t group = rap_h5_create(result->file, name, H5I_INVALID_HID, 0, NULL);
-    const bool ok = rap_h5_write_text(group, "name", scores->name) &&
-                    rap_h5_write_text(group, "sha256", scores->sha256) &&
-                    rap_h5_write_text(group, "device", scores->device) &&
-                    transfer_scores(group, scores, count, true);
+    if (!rap_result_read_victim(result, index, pool, scores, error) ||
+        !rap_scores_alloc(pool, count, result->versions, scores, error))
+        return false;
+    const hid_t group = open_victim(result, index);
+    const bool ok = transfer_scores(group, scores, count, false);
+    H5Gclose(group);
+    return ok || rap_h5_fail(result->path, "its scores are damaged", error);
+}
+
+static bool supersede(const rap_result *r, const char *victim)
+{
+    H5G_info_t earlier;
+    if (H5Lexists(r->file, "superseded", H5P_DEFAULT) == 0 &&
+        H5Oclose(rap_h5_create(r->file, "superseded", H5I_INVALID_HID, 0, NULL)) < 0)
+        return false;
+    if (H5Gget_info_by_name(r->file, "superseded", &earlier, H5P_DEFAULT) < 0)
+        return false;
+    const group_name name = name_group("superseded", earlier.nlinks);
+    return H5Lmove(r->file, victim, r->file, name.text, H5P_DEFAULT, H5P_DEFAULT) >= 0;
+}
+
+bool rap_result_write_scores(rap_result *result, size_t index, const rap_scores *scores,
+                             rap_error *error)
+{
+    RAP_H5_LOCK;
+    const group_name name = name_group("victims", index);
+    if (index < result->victim_count && !supersede(result, name.text))
+        return rap_h5_fail(result->path, UNWRITTEN, error);
+    result->victim_count = rap_max(result->victim_count, index + 1);
+    const hid_t group = rap_h5_create(result->file, name.text, H5I_INVALID_HID, 0, NULL);
+    const bool ok =
+        rap_h5_write_text(group, "name", scores->name) &&
+        rap_h5_write_text(group, "identity", scores->identity) &&
+        rap_h5_write_text(group, "sha256", scores->sha256) &&
+        rap_h5_write_text(group, "device", scores->device) &&
+        rap_h5_write_attribute(group, "white_box", H5T_NATIVE_INT, 0, &(int){scores->white_box}) &&
+        transfer_scores(group, scores, result->images.count, true);
     return (H5Oclose(group) >= 0 && ok) || rap_h5_fail(result->path, UNWRITTEN, error);
 }
 
 bool rap_result_close(rap_result *result, bool ok, rap_error *error)
 {
+    RAP_H5_LOCK;
     /* HDF5 1.14 crashes when it closes a file that a write has failed on, so such a file is left
      * open. It is a temporary one, which its owner unlinks. */
     bool closed =

@@ -1,14 +1,10 @@
 /* The HDF5 result file, which docs/result-file.md describes. */
 #pragma once
 
-#include "host/base/memory.h"
+#include "host/io/scores.h"
 #include "weights/json.h"
 
-enum { RAP_FORMAT_VERSION = 1 };
-
-/* Of an image. Snapshot s, from 0, is RAP_SNAPSHOTS + s. */
-typedef int rap_version;
-enum { RAP_ADVERSARIAL, RAP_CLEAN, RAP_SNAPSHOTS };
+enum { RAP_FORMAT_VERSION = 2 }; /* that is written; every earlier one is read */
 
 /* The measures of how far an adversarial image is from its clean one. */
 enum { RAP_LINF, RAP_L2, RAP_SSIM, RAP_DISTORTIONS };
@@ -21,19 +17,10 @@ typedef struct {
     json_t *config;
     bool writable;
     int versions;
+    size_t victim_count;
     int64_t file,
         datasets[RAP_SNAPSHOTS + 1]; /* HDF5's identifiers; the datasets are by rap_version */
 } rap_result;
-
-/* One victim's verdicts on each image. */
-typedef struct {
-    const char *name, *sha256, *device;
-    const char *identity; /* of the model with its defences; empty in scores of format 1 */
-    bool white_box;       /* the model behind the defences is one of the surrogates */
-    int versions;
-    int32_t *prediction; /* [version][image] */
-    float *margin;       /* the same; NULL for a vision service */
-} rap_scores;
 
 /* Writes everything but the pixels. `images` must outlive the result. */
 bool rap_result_create(rap_result *result, const char *path, const rap_images *images,
@@ -57,13 +44,22 @@ bool rap_result_flatness(rap_result *result, json_t **curve, rap_error *error);
 bool rap_result_set_flatness(rap_result *result, json_t *curve, rap_error *error);
 
 size_t rap_result_victim_count(const rap_result *result);
+
+/* Whether a victim has the weight file of one of the surrogates in `config`. That is all that can
+ * be known of white-box victims where format 1 recorded no identities. */
+bool rap_result_has_weights(json_t *config, const char *name, const char *sha256);
+
+/* Fills in everything but the arrays. */
+bool rap_result_read_victim(const rap_result *result, size_t index, rap_pool *pool,
+                            rap_scores *scores, rap_error *error);
+
+/* The same with the arrays. */
 bool rap_result_read_scores(const rap_result *result, size_t index, rap_pool *pool,
                             rap_scores *scores, rap_error *error);
-bool rap_result_add_scores(rap_result *result, const rap_scores *scores, rap_error *error);
 
-/* Allocates the arrays of `scores` for `count` images. */
-bool rap_scores_alloc(rap_pool *pool, size_t count, int versions, rap_scores *scores,
-                      rap_error *error);
+/* `index` is the number of victims, or that of a victim whose scores then move to /superseded. */
+bool rap_result_write_scores(rap_result *result, size_t index, const rap_scores *scores,
+                             rap_error *error);
 
 /* Closes the file, and returns `ok` unless writing it out fails. If `ok` is false, `error` is kept.
  */

@@ -216,7 +216,7 @@ static void list_sweep(rap_study *study, const char *folder)
         json_unpack(hold(study, index), "{si, so, so, so, so}", "format_version", &version, "axes",
                     &study->axes, "victims", &study->victims, "reference", &study->reference,
                     "cells", &cells) != 0 ||
-        version != RAP_FORMAT_VERSION || !json_array_size(cells) ||
+        version < 1 || version > RAP_FORMAT_VERSION || !json_array_size(cells) ||
         !json_is_array(study->victims)) {
         rap_error_set(
             &study->error, RAP_INPUT,

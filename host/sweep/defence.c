@@ -5,7 +5,11 @@
 #include "kernels/kernel.h"
 #include "kernels/random.h"
 
+#ifdef RAP_CORE_ONLY
+#define DEFENCES(X) /* they need libjpeg and weight files */
+#else
 #define DEFENCES(X) X(jpeg) X(bits) X(rp) X(nrp) X(nrp_dynamic) X(smooth)
+#endif
 
 #define DECLARE(name) extern const rap_defence rap_defence_##name;
 DEFENCES(DECLARE)

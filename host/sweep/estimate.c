@@ -66,7 +66,7 @@ static bool time_gradient(rap_worker *worker, rap_cell *cell, double *seconds, r
     return ok;
 }
 
-static bool time_victim(rap_seat *seat, const rap_cell *cell, const rap_monitor *monitor,
+static bool time_victim(rap_cached_victim *cached, const rap_cell *cell, const rap_monitor *monitor,
                         double *seconds, rap_error *error)
 {
     const rap_dataset *dataset = &cell->subjects->dataset;
@@ -76,14 +76,14 @@ static bool time_victim(rap_seat *seat, const rap_cell *cell, const rap_monitor 
     float *logits = NULL;
     int32_t *predictions = NULL;
     bool ok =
-        rap_seat_ready(seat, &images, cell->config.device, monitor, error) &&
-        read_sample(cell, seat->victim.capacity, &pool, &images, error) &&
-        (logits = rap_pool_alloc(&pool, images.count * seat->classes, sizeof *logits, error)) &&
+        rap_victim_prepare(cached, &images, cell->config.device, monitor, error) &&
+        read_sample(cell, cached->victim.capacity, &pool, &images, error) &&
+        (logits = rap_pool_alloc(&pool, images.count * cached->classes, sizeof *logits, error)) &&
         (predictions = rap_pool_alloc(&pool, images.count, sizeof *predictions, error));
     double taken = 0.0;
     for (int pass = 0; ok && pass < 3 && taken < TIMED_SECONDS; pass++) { /* the first are slower */
         const double began = rap_seconds();
-        ok = rap_victim_judge(&seat->victim, images.count, images.pixels, images.ids, logits,
+        ok = rap_victim_judge(&cached->victim, images.count, images.pixels, images.ids, logits,
                               predictions, error);
         taken = rap_seconds() - began;
     }
@@ -110,8 +110,8 @@ static bool measure(rap_sweep *sweep, rap_cell *cell, bool attacking, pace *p, r
         return true;
     p->victims = cell;
     p->scoring = 0.0;
-    for (size_t i = 0; i < sweep->panel.count; i++)
-        if (!time_victim(&sweep->panel.seats[i], cell, sweep->worker.monitor, &p->scoring, error))
+    for (size_t i = 0; i < cell->victims.count; i++)
+        if (!time_victim(cell->victims.items[i], cell, sweep->worker.monitor, &p->scoring, error))
             return false;
     return true;
 }
@@ -129,10 +129,10 @@ json_t *rap_sweep_estimate(rap_sweep *sweep, bool timed, rap_error *error)
         const double versions = RAP_SNAPSHOTS + (double)c->cell.config.stop_count;
         const double size = versions * (double)rap_dataset_image_bytes(dataset);
         const bool exists = rap_exists(c->cell.path);
-        size_t missing = 0, lacking = sweep->panel.count;
+        size_t missing = 0, lacking = c->finished ? 0 : c->cell.victims.count;
         ok =
             rap_sweep_missing(c, (rap_unit){0, dataset->count}, &missing, error) &&
-            (!exists || rap_cell_lacking(&c->cell, &sweep->panel, &lacking, error)) &&
+            (!exists || c->finished || rap_cell_lacking(&c->cell, &lacking, error)) &&
             (!timed || !(missing || lacking) || measure(sweep, &c->cell, missing > 0, &p, error)) &&
             (json_array_append_new(cells,
                                    json_pack("{sO, sI, sI, sI, sI}", "grid", c->labels, "images",
@@ -146,9 +146,9 @@ json_t *rap_sweep_estimate(rap_sweep *sweep, bool timed, rap_error *error)
         bytes += size * (double)missing;
         largest = (missing || lacking) && size * count > largest ? size * count : largest;
         /* Clean images are scored once for all cells. */
-        seconds += p.gradient * each * (double)missing + p.scoring * (versions - 1) * count *
-                                                             (double)lacking /
-                                                             (double)rap_max(sweep->panel.count, 1);
+        seconds += p.gradient * each * (double)missing +
+                   p.scoring * (versions - 1) * count * (double)lacking /
+                       (double)rap_max(c->cell.victims.count, 1);
     }
     const rap_attack *attack = sweep->worker.attack;
     json_t *estimate =

@@ -5,22 +5,17 @@
 
 #include "host/io/labels.h"
 #include "host/sweep/grid.h"
-#include "host/sweep/score.h"
+#include "host/sweep/victims.h"
 #include "weights/http.h"
 
 #define NIPS_SOURCE "https://raw.githubusercontent.com/ZhengyuZhao/Targeted-Transfer/main/dataset"
 
-enum { NIPS_SIDE = 299 };
-
 bool rap_fetch_models(const char *names, const rap_monitor *monitor, rap_error *error)
 {
-    rap_pool pool = {0};
-    const char *list[RAP_MOST_MODELS];
-    size_t count = 0;
-    const rap_images none = {.height = NIPS_SIDE, .width = NIPS_SIDE};
-    const bool ok = rap_model_names(&pool, names, list, &count, error) &&
-                    rap_check_victims(&none, list, count, monitor, error);
-    rap_pool_free(&pool);
+    rap_victim_cache cache = {0};
+    rap_victim_list list;
+    const bool ok = rap_victims_open(&cache, names, &list, monitor, error);
+    rap_victims_close(&cache);
     return ok;
 }
 

@@ -142,14 +142,13 @@ static bool open_models(survey *s, const char *names, double *shares, const rap_
     if (!list || !rap_ensemble_open(&s->models, list, monitor, error))
         return false;
     for (size_t i = 0; i < s->models.count; i++) {
-        const char *sha256 = "";
-        if (count != s->models.count ||
-            json_unpack(json_array_get(recorded, i), "{ss, sF}", "sha256", &sha256, "weight",
-                        &shares[i]) != 0 ||
-            strcmp(sha256, s->models.models[i]->sha256) != 0)
-            return rap_fail(error, RAP_INPUT,
-                            "%s was not made with the weights of %s; see --surrogate",
-                            s->result.path, list);
+        json_t *model = json_array_get(recorded, i);
+        shares[i] = json_number_value(json_object_get(model, "weight"));
+        if (count != s->models.count || !rap_record_has_model(model, s->models.models[i]))
+            return rap_fail(
+                error, RAP_INPUT,
+                "%s was not made with the weights and normalisation of %s; see --surrogate",
+                s->result.path, list);
     }
     return check_classes(s, error);
 }

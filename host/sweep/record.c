@@ -14,8 +14,7 @@ const char *rap_record_surrogates(json_t *surrogates, rap_pool *pool, rap_error 
     return names;
 }
 
-/* A number below its range was not set. */
-static json_t *option_value(const rap_option *option, const void *values)
+json_t *rap_option_json(const rap_option *option, const void *values)
 {
     const void *member = (const char *)values + option->offset;
     switch (option->kind) {
@@ -60,31 +59,53 @@ static json_t *keyed_settings(const rap_config *config)
     int failed = json_object_set_new(settings, "snapshots", list_stops(config, false));
     for (const rap_option *option = rap_options; option->name; option++)
         if (option->uses & RAP_KEYED)
-            failed |= json_object_set_new(settings, option->name, option_value(option, &canonical));
+            failed |=
+                json_object_set_new(settings, option->name, rap_option_json(option, &canonical));
     for (const rap_stage_use *use = config->stages; use < config->stages + config->stage_count;
          use++)
         for (const rap_option *option = use->method->options; option && option->name; option++) {
             char key[64];
             snprintf(key, sizeof key, "%s.%s", rap_method_family(use->method), option->name);
-            failed |= json_object_set_new(settings, key, option_value(option, &use->config));
+            failed |= json_object_set_new(settings, key, rap_option_json(option, &use->config));
         }
     if (failed)
         json_decref(settings);
     return failed ? NULL : settings;
 }
 
+static json_t *describe_model(const rap_model *m, double weight)
+{
+    return json_pack("{ss, ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name,
+                     "identity", m->identity, "source", m->source, "architecture",
+                     m->architecture->name, "sha256", m->sha256, "classes", m->classes, "mean",
+                     m->mean[0], m->mean[1], m->mean[2], "std", m->std[0], m->std[1], m->std[2],
+                     "weight", weight, "resized_to",
+                     rap_model_fixed_size(m) ? json_integer(rap_model_fixed_size(m)) : json_null());
+}
+
+bool rap_record_has_model(json_t *surrogate, const rap_model *model)
+{
+    static const char *const before_identities[] = {"architecture", "sha256", "mean", "std",
+                                                    "resized_to"};
+    const char *identity = json_string_value(json_object_get(surrogate, "identity"));
+    if (identity)
+        return strcmp(identity, model->identity) == 0;
+    json_t *now = describe_model(model, 1.0);
+    bool same = true;
+    for (size_t i = 0; i < RAP_COUNT(before_identities); i++)
+        same = same && json_equal(json_object_get(surrogate, before_identities[i]),
+                                  json_object_get(now, before_identities[i]));
+    json_decref(now);
+    return same;
+}
+
 static json_t *describe_surrogates(const rap_config *config, const rap_ensemble *surrogates)
 {
     json_t *list = json_array();
     for (size_t i = 0; list && i < surrogates->count; i++) {
-        const rap_model *m = surrogates->models[i];
-        json_t *entry = json_pack(
-            "{ss, ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name, "identity",
-            m->identity, "source", m->source, "architecture", m->architecture->name, "sha256",
-            m->sha256, "classes", m->classes, "mean", m->mean[0], m->mean[1], m->mean[2], "std",
-            m->std[0], m->std[1], m->std[2], "weight",
-            config->share_count ? config->shares[i] : 1.0 / (double)surrogates->count, "resized_to",
-            rap_model_fixed_size(m) ? json_integer(rap_model_fixed_size(m)) : json_null());
+        json_t *entry = describe_model(surrogates->models[i],
+                                       config->share_count ? config->shares[i]
+                                                           : 1.0 / (double)surrogates->count);
         if (json_array_append_new(list, entry) != 0) {
             json_decref(list);
             list = NULL;
@@ -93,21 +114,35 @@ static json_t *describe_surrogates(const rap_config *config, const rap_ensemble 
     return list;
 }
 
+/* A surrogate counts by its identity and its weight in the mean. Format 1 had no identities, and
+ * took all that it recorded but the names. */
+static json_t *keyed_surrogates(json_t *record, int format)
+{
+    json_t *list = json_deep_copy(json_object_get(record, "surrogates")), *model = NULL;
+    size_t i = 0;
+    json_array_foreach (list, i, model) {
+        const char *key = NULL;
+        json_t *value = NULL;
+        void *next = NULL;
+        json_object_foreach_safe(model, next, key, value)
+        {
+            const bool identity = strcmp(key, "identity") == 0;
+            const bool name = strcmp(key, "name") == 0 || strcmp(key, "source") == 0;
+            if (format == 1 ? name || identity : !identity && strcmp(key, "weight") != 0)
+                json_object_del(model, key);
+        }
+    }
+    return list;
+}
+
 /* What the key covers, as one flat object. Names of models and files are left out, so that weights
  * and data may move. */
-static json_t *keyed_part(json_t *record)
+static json_t *keyed_part(json_t *record, int format)
 {
     json_t *part = json_copy(json_object_get(record, "settings"));
-    json_t *weights = json_deep_copy(json_object_get(record, "surrogates")), *model = NULL;
     json_t *data = json_object_get(record, "data");
-    size_t i = 0;
-    json_array_foreach (weights, i, model) {
-        json_object_del(model, "name");
-        json_object_del(model, "source");
-        json_object_del(model, "identity");
-    }
     json_t *generator = json_object_get(record, "generator_sha256");
-    if (json_object_set_new(part, "surrogates", weights) != 0 ||
+    if (json_object_set_new(part, "surrogates", keyed_surrogates(record, format)) != 0 ||
         (generator && json_object_set(part, "ttp.generator", generator) != 0) ||
         json_object_set(part, "the number of images", json_object_get(data, "count")) != 0 ||
         json_object_set(part, "images or labels", json_object_get(data, "sha256")) != 0 ||
@@ -118,17 +153,41 @@ static json_t *keyed_part(json_t *record)
     return part;
 }
 
-static bool add_key(json_t *record, rap_error *error)
+bool rap_digest_json(const json_t *value, rap_digest *digest, rap_error *error)
 {
-    json_t *part = keyed_part(record);
-    char *text = rap_json_text(part, JSON_SORT_KEYS | JSON_COMPACT, error);
-    rap_digest key;
-    const bool ok = text && rap_digest_of(text, strlen(text), &key, error) &&
-                    (json_object_set_new(record, "key", json_string(key.hex)) == 0 ||
-                     rap_json_made(NULL, error));
+    char *text = rap_json_text(value, JSON_SORT_KEYS | JSON_COMPACT, error);
+    const bool ok = text && rap_digest_of(text, strlen(text), digest, error);
     free(text);
+    return ok;
+}
+
+static bool key_of(json_t *record, int format, rap_digest *key, rap_error *error)
+{
+    json_t *part = keyed_part(record, format);
+    const bool ok = rap_digest_json(part, key, error);
     json_decref(part);
     return ok;
+}
+
+static bool add_key(json_t *record, rap_error *error)
+{
+    rap_digest key;
+    return key_of(record, 2, &key, error) &&
+           (json_object_set_new(record, "key", json_string(key.hex)) == 0 ||
+            rap_json_made(NULL, error));
+}
+
+/* The importer read some ONNX files as another function then: it kept a final Softmax, ignored the
+ * channel order, and ran them at sizes that they were not made for. */
+bool rap_record_format_1_key(json_t *record, rap_digest *key, rap_error *error)
+{
+    json_t *model = NULL;
+    size_t i = 0;
+    *key = (rap_digest){""};
+    json_array_foreach (json_object_get(record, "surrogates"), i, model)
+        if (strcmp(json_string_value(json_object_get(model, "architecture")), "onnx") == 0)
+            return true;
+    return key_of(record, 1, key, error);
 }
 
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
@@ -184,9 +243,9 @@ bool rap_record_merge(json_t *record, json_t *other, rap_error *error)
     return ok || rap_json_made(NULL, error);
 }
 
-static void name_difference(json_t *stored, json_t *wanted, char *text, size_t size)
+static void name_difference(json_t *stored, json_t *wanted, int format, char *text, size_t size)
 {
-    json_t *then = keyed_part(stored), *now = keyed_part(wanted), *value = NULL;
+    json_t *then = keyed_part(stored, format), *now = keyed_part(wanted, format), *value = NULL;
     const char *key = NULL;
     snprintf(text, size, "other settings");
     json_object_foreach (now, key, value) {
@@ -218,8 +277,18 @@ bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char
          was && *precision == RAP_PRECISION_AUTO && rap_precision_names[p]; p++)
         if (strcmp(rap_precision_names[p], was) == 0)
             *precision = p;
-    if (!was || !json_equal(json_object_get(stored, "key"), json_object_get(wanted, "key")))
-        name_difference(stored, wanted, difference, sizeof difference);
+    json_t *surrogate = json_array_get(json_object_get(stored, "surrogates"), 0);
+    const int format = json_object_get(surrogate, "identity") ? 2 : 1;
+    const char *held = json_string_value(json_object_get(stored, "key"));
+    rap_digest key;
+    if (!(format == 1 ? rap_record_format_1_key(wanted, &key, error)
+                      : key_of(wanted, 2, &key, error)))
+        return false;
+    if (!*key.hex)
+        snprintf(difference, sizeof difference,
+                 "an earlier rap, which may have read the ONNX surrogate differently");
+    else if (!was || !held || strcmp(held, key.hex) != 0)
+        name_difference(stored, wanted, format, difference, sizeof difference);
     else if (strcmp(rap_precision_names[*precision], was) != 0)
         snprintf(difference, sizeof difference, "precision = %s, not %s", was,
                  rap_precision_names[*precision]);

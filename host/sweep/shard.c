@@ -108,20 +108,43 @@ static bool finish(rap_sweep *sweep, rap_sweep_cell *c, bool patient, rap_error 
     if (!rap_sweep_missing(c, (rap_unit){0, c->cell.subjects->dataset.count}, &missing, error) ||
         !rap_parts_name(&parts, c->cell.path, error))
         return false;
-    const bool holding = worker->unsaved.dataset && worker->unsaved.record == c->cell.record;
+    const bool holding = worker->unsaved.subjects && worker->unsaved.record == c->cell.record;
     if (missing > (holding ? worker->unsaved.unit.count : 0))
         return true;
-    if (rap_exists(c->cell.path) && !rap_cell_lacking(&c->cell, &sweep->panel, &lacking, error))
+    if (rap_exists(c->cell.path) && !rap_cell_lacking(&c->cell, &lacking, error))
         return false;
     c->finished = !lacking && !rap_exists(parts.folder.text);
     if (c->finished)
         return true;
-    const bool ok =
-        rap_worker_flush(worker, error) &&
-        rap_parts_lock(&parts, RAP_WHOLE, patient, worker->monitor, error) &&
-        (!parts.locked || rap_cell_finish(&c->cell, &parts, &sweep->panel, worker->monitor, error));
+    const rap_scoring scoring = {.victims = c->cell.victims,
+                                 .device = c->cell.config.device,
+                                 .keep_compiled = true,
+                                 .monitor = worker->monitor};
+    const bool ok = rap_worker_flush(worker, error) &&
+                    rap_parts_lock(&parts, RAP_WHOLE, patient, worker->monitor, error) &&
+                    (!parts.locked || rap_cell_finish(&c->cell, &parts, &scoring, error));
     c->finished = ok && parts.locked;
     rap_parts_unlock(&parts);
+    return ok;
+}
+
+/* Every model of every cell with work left, so that none fails after hours of attacks. */
+static bool check_models(rap_sweep *sweep, rap_error *error)
+{
+    rap_worker *worker = &sweep->worker;
+    rap_checker checker = {.monitor = worker->monitor};
+    bool ok = true;
+    for (rap_sweep_cell *c = sweep->cells; ok && c < sweep->cells + sweep->count; c++) {
+        rap_parts parts = {0};
+        size_t lacking = 1;
+        ok = rap_parts_name(&parts, c->cell.path, error) &&
+             (!rap_exists(c->cell.path) || rap_cell_lacking(&c->cell, &lacking, error));
+        c->finished = !lacking && !rap_exists(parts.folder.text);
+        if (ok && lacking)
+            ok = rap_worker_open_surrogates(worker, c->cell.config.surrogate, error) &&
+                 rap_cell_check(&c->cell, &worker->surrogates, &checker, error);
+    }
+    rap_checker_close(&checker);
     return ok;
 }
 
@@ -133,10 +156,10 @@ static bool attack_block(shard_run *r, block *b, bool patient, rap_error *error)
     size_t missing = 0;
     if (!rap_sweep_missing(b->cell, b->range, &missing, error))
         return false;
-    for (const block *next = b + 1; missing && !errand.next_dataset && next < r->blocks + r->count;
+    for (const block *next = b + 1; missing && !errand.next_subjects && next < r->blocks + r->count;
          next++)
         if (next->own && next->pending > 0) {
-            errand.next_dataset = &next->cell->cell.subjects->dataset;
+            errand.next_subjects = next->cell->cell.subjects;
             errand.next = next->range;
         }
     const bool ok = !missing || ((!patient || rap_worker_flush(worker, error)) &&
@@ -182,7 +205,8 @@ bool rap_sweep_run(rap_sweep *sweep, rap_share shard, rap_share member, const ch
     for (size_t i = 0; i < sweep->count; i++)
         sweep->cells[i].cell.config.device = device;
     sweep->worker.monitor = &monitor;
-    const bool ok = take_blocks(&r, shard, member, error) && run_blocks(&r, error);
+    const bool ok = check_models(sweep, error) && take_blocks(&r, shard, member, error) &&
+                    run_blocks(&r, error);
     rap_error ignored;
     rap_worker_flush(&sweep->worker, &ignored);
     sweep->worker.monitor = r.outer;

@@ -1,13 +1,14 @@
 #include "host/sweep/subjects.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "host/base/hash.h"
-#include "host/sweep/score.h"
+#include "host/sweep/defence.h"
 #include "kernels/random.h"
 
-enum { FEWEST_TO_JUDGE = 20, CHECKED_IMAGES = 24, BYTES_AT_ONCE = 16 << 20 };
+enum { LABELLED_FOR_CHECK = 32, BYTES_AT_ONCE = 16 << 20 };
 
 bool rap_entries_as_images(rap_pool *pool, const rap_dataset *dataset, const rap_entry *entries,
                            size_t count, bool targeted, rap_images *images, rap_error *error)
@@ -31,38 +32,68 @@ bool rap_entries_as_images(rap_pool *pool, const rap_dataset *dataset, const rap
     return true;
 }
 
-/* Chains one image's name, classes and pixels onto a digest. */
+/* Chains one image's name, classes and hash onto a digest. */
 static bool extend_digest(rap_digest *digest, const rap_entry *entry, bool targets,
-                          const uint8_t *pixels, size_t size, rap_error *error)
+                          const rap_digest *image, rap_error *error)
 {
-    rap_digest image;
-    char line[512];
-    if (!rap_digest_of(pixels, size, &image, error))
-        return false;
-    snprintf(line, sizeof line, "%s %s %d %d %s", digest->hex, image.hex, entry->label,
+    char line[256 + PATH_MAX];
+    snprintf(line, sizeof line, "%s %s %d %d %s", digest->hex, image->hex, entry->label,
              targets ? entry->target : -1, entry->id);
     return rap_digest_of(line, strlen(line), digest, error);
 }
 
-static bool hash_entries(const rap_dataset *dataset, const rap_entry *entries, size_t count,
-                         bool targets, rap_digest *digest, const rap_monitor *monitor,
-                         rap_error *error)
+/* Returns the hash of each image, from the data set's pool. */
+static rap_digest *hash_entries(rap_dataset *dataset, const rap_entry *entries, size_t count,
+                                bool targets, rap_digest *digest, const rap_monitor *monitor,
+                                rap_error *error)
 {
     const size_t size = rap_dataset_image_bytes(dataset),
                  most = rap_min(count, BYTES_AT_ONCE / size + 1);
+    rap_digest *hashes = rap_pool_alloc(&dataset->pool, count, sizeof *hashes, error);
     uint8_t *pixels = rap_alloc(most, size, error);
-    bool ok = pixels != NULL;
+    bool ok = hashes && pixels;
     for (size_t first = 0; ok && first < count; first += most) {
         const size_t block = rap_min(most, count - first);
         ok = rap_dataset_read(dataset, entries + first, block, pixels, error) &&
              rap_progress(monitor, "reading", "images", (double)(first + block), (double)count,
                           error);
         for (size_t i = 0; ok && i < block; i++)
-            ok =
-                extend_digest(digest, &entries[first + i], targets, pixels + i * size, size, error);
+            ok = rap_digest_of(pixels + i * size, size, &hashes[first + i], error) &&
+                 extend_digest(digest, &entries[first + i], targets, &hashes[first + i], error);
     }
     free(pixels);
-    return ok;
+    return ok ? hashes : NULL;
+}
+
+static bool read_unchanged(const rap_dataset *dataset, const rap_entry *entries,
+                           const rap_digest *hashes, size_t count, uint8_t *pixels,
+                           rap_error *error)
+{
+    const size_t size = rap_dataset_image_bytes(dataset);
+    if (!rap_dataset_read(dataset, entries, count, pixels, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        rap_digest now;
+        if (!rap_digest_of(pixels + i * size, size, &now, error))
+            return false;
+        if (strcmp(now.hex, hashes[i].hex) != 0)
+            return rap_fail(error, RAP_INPUT, "the image %s changed during the run",
+                            entries[i].path);
+    }
+    return true;
+}
+
+bool rap_subjects_read(const rap_subjects *s, size_t first, size_t count, uint8_t *pixels,
+                       rap_error *error)
+{
+    return read_unchanged(&s->dataset, s->dataset.entries + first, s->hashes + first, count, pixels,
+                          error);
+}
+
+bool rap_subjects_read_partners(const rap_subjects *s, uint8_t *pixels, rap_error *error)
+{
+    return read_unchanged(&s->dataset, s->partners, s->partner_hashes, s->partner_count, pixels,
+                          error);
 }
 
 /* Takes each image with the chance that leaves the sample exactly full at the end. */
@@ -86,11 +117,13 @@ static bool has_file_targets(const rap_config *config)
     return config->targeted && !config->target;
 }
 
-bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const rap_config *config)
+bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const rap_config *config,
+                        int classes)
 {
     const bool partners = config->schedule.partners;
     return opened->size == config->size && opened->crop == config->crop &&
-           opened->limit == config->limit &&
+           opened->limit == config->limit && s->classes == classes &&
+           opened->class_order == config->class_order &&
            strcmp(opened->labels ? opened->labels : "", config->labels ? config->labels : "") ==
                0 &&
            has_file_targets(opened) == has_file_targets(config) &&
@@ -98,29 +131,31 @@ bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const r
            (!partners || opened->seed == config->seed || s->dataset.total <= RAP_MOST_PARTNERS);
 }
 
-bool rap_subjects_open(rap_subjects *s, const rap_job *job, const rap_config *config,
+bool rap_subjects_open(rap_subjects *s, const rap_job *job, const rap_config *config, int classes,
                        rap_error *error)
 {
-    const rap_dataset_spec spec = {job->inputs,
-                                   job->input_count,
-                                   config->labels,
-                                   config->limit,
-                                   (int)config->size,
-                                   config->crop,
-                                   job->images,
-                                   0,
-                                   config->class_order == RAP_ORDER_TEXT};
-    const rap_monitor *monitor = job->monitor;
-    const rap_dataset *dataset = &s->dataset;
-    *s = (rap_subjects){0};
-    return rap_dataset_open(&s->dataset, &spec, monitor, error) &&
-           rap_check_image_size(dataset->height, dataset->width, error) &&
-           hash_entries(dataset, dataset->entries, dataset->count, has_file_targets(config),
-                        &s->digests.images, monitor, error) &&
-           (!config->schedule.partners ||
-            (sample_partners(s, config->seed, error) &&
-             hash_entries(dataset, s->partners, s->partner_count, false, &s->digests.partners,
-                          monitor, error)));
+    const rap_dataset_spec spec = {.inputs = job->inputs,
+                                   .input_count = job->input_count,
+                                   .labels = config->labels,
+                                   .limit = config->limit,
+                                   .size = (int)config->size,
+                                   .crop = config->crop,
+                                   .images = job->images,
+                                   .classes = classes,
+                                   .text_order = config->class_order == RAP_ORDER_TEXT};
+    rap_dataset *dataset = &s->dataset;
+    *s = (rap_subjects){.classes = classes};
+    if (!rap_dataset_open(dataset, &spec, job->monitor, error) ||
+        !rap_check_image_size(dataset->height, dataset->width, error))
+        return false;
+    s->hashes = hash_entries(dataset, dataset->entries, dataset->count, has_file_targets(config),
+                             &s->digests.images, job->monitor, error);
+    if (!s->hashes || !config->schedule.partners)
+        return s->hashes != NULL;
+    if (sample_partners(s, config->seed, error))
+        s->partner_hashes = hash_entries(dataset, s->partners, s->partner_count, false,
+                                         &s->digests.partners, job->monitor, error);
+    return s->partner_hashes != NULL;
 }
 
 /* Replaces the entries' labels by the surrogate's predictions. */
@@ -156,65 +191,34 @@ static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count
     return ok;
 }
 
-bool rap_check_accuracy(const rap_dataset *dataset, const int32_t *labels,
-                        const int32_t *predictions, size_t count, const rap_model *model,
-                        rap_error *error)
-{
-    size_t right[3] = {0}; /* with the labels less 1, as they are, and plus 1 */
-    for (size_t i = 0; i < count; i++)
-        if (abs(predictions[i] - labels[i]) <= 1)
-            right[predictions[i] - labels[i] + 1]++;
-    const double chance = (double)count * (1.0 / model->classes + 0.05);
-    if (count < FEWEST_TO_JUDGE || model->weights.random || (double)right[1] > chance)
-        return true;
-    const int shift = right[0] > right[2] ? -1 : 1;
-    char cure[96] = "no shift by 1 would cure it, so they may be in another order";
-    if ((double)right[1 + shift] > 2 * chance)
-        snprintf(cure, sizeof cure, "%s 1 would make it %zu, so they seem to count from %d",
-                 shift > 0 ? "adding" : "subtracting", right[1 + shift], dataset->base - shift);
-    return rap_fail(
-        error, RAP_INPUT,
-        "%s: %s agrees with only %zu of %zu labels on clean images; %s (--no-label-check goes on)",
-        dataset->label_file, model->name, right[1], count, cure);
-}
-
-/* Judges images from all over the data set, since it may be sorted by class. */
-static bool check_labels_at(rap_dataset dataset, int size, const rap_config *config,
-                            const rap_ensemble *surrogates, const rap_monitor *monitor,
-                            rap_error *error)
-{
-    if (size)
-        dataset.size = dataset.height = dataset.width = size;
-    const size_t count = rap_min(dataset.count, CHECKED_IMAGES);
-    rap_entry sample[CHECKED_IMAGES];
-    int32_t labels[CHECKED_IMAGES], predictions[CHECKED_IMAGES];
-    for (size_t i = 0; i < count; i++) {
-        sample[i] = dataset.entries[i * dataset.count / count];
-        labels[i] = sample[i].label;
-    }
-    if (!predict(&dataset, sample, count, config, surrogates, monitor, error))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        predictions[i] = sample[i].label;
-    return rap_check_accuracy(&dataset, labels, predictions, count, surrogates->models[0], error);
-}
-
 bool rap_subjects_label(rap_subjects *s, const rap_config *config, const rap_ensemble *surrogates,
                         const rap_monitor *monitor, rap_error *error)
 {
     rap_dataset *dataset = &s->dataset;
-    if (!dataset->label_file) {
-        rap_notice(monitor, "there are no labels, so the surrogate's clean predictions serve");
-        return predict(dataset, dataset->entries, dataset->count, config, surrogates, monitor,
-                       error) &&
-               (!s->partner_count || predict(dataset, s->partners, s->partner_count, config,
-                                             surrogates, monitor, error));
-    }
-    /* A model may fail at a small size through no fault of the labels, so its own size decides. */
-    return !config->label_check || dataset->count < FEWEST_TO_JUDGE ||
-           check_labels_at(*dataset, 0, config, surrogates, monitor, error) ||
-           (error->status == RAP_INPUT && check_labels_at(*dataset, surrogates->models[0]->size,
-                                                          config, surrogates, monitor, error));
+    if (dataset->label_file)
+        return true;
+    rap_notice(monitor, "there are no labels, so the surrogate's clean predictions serve");
+    return predict(dataset, dataset->entries, dataset->count, config, surrogates, monitor, error) &&
+           (!s->partner_count ||
+            predict(dataset, s->partners, s->partner_count, config, surrogates, monitor, error));
+}
+
+bool rap_subjects_label_sample(rap_subjects *s, const rap_config *config,
+                               const rap_ensemble *surrogates, size_t *count,
+                               const rap_monitor *monitor, rap_error *error)
+{
+    rap_dataset *dataset = &s->dataset;
+    *count = 0;
+    for (size_t i = 0; i < surrogates->count; i++)
+        if (surrogates->models[i]->weights.random) /* no model can agree with its predictions */
+            return true;
+    *count = rap_min(dataset->total, LABELLED_FOR_CHECK);
+    if (predict(dataset, dataset->entries, *count, config, surrogates, monitor, error))
+        return true;
+    if (error->status != RAP_INPUT || *count <= dataset->count)
+        return false;
+    *count = dataset->count; /* an image past the limit cannot be read, and need not be */
+    return predict(dataset, dataset->entries, *count, config, surrogates, monitor, error);
 }
 
 static bool has_random_targets(const rap_config *config)

@@ -21,6 +21,13 @@ rap_tally rap_tally_of(const rap_images *images, const rap_scores *scores, rap_v
 /* A summary with no victims yet. `record` is a result's configuration, or NULL. */
 json_t *rap_summary_new(const rap_images *images, json_t *record, rap_error *error);
 
+/* Adds "budget" and "unchanged", from each image's largest change in levels. */
+bool rap_summary_audit(json_t *summary, const float *linf, size_t count, double eps,
+                       rap_error *error);
+
+/* Gives notices of images that are left out or unchanged. */
+void rap_summary_notify(json_t *summary, const rap_monitor *monitor);
+
 /* The summary as text, for free(). It takes the summary over; NULL stays NULL. */
 char *rap_summary_text(json_t *summary, rap_error *error);
 

@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 
+#include "host/base/text.h"
 #include "host/sweep/reference.h"
 
 struct rap_sweep_subjects {
@@ -34,7 +35,8 @@ static int by_work(const void *left, const void *right)
 static bool find_subjects(rap_sweep *sweep, rap_cell *cell, rap_error *error)
 {
     struct rap_sweep_subjects *s = sweep->subjects;
-    while (s && !rap_subjects_serve(&s->subjects, s->opened, &cell->config))
+    const int classes = sweep->worker.surrogates.models[0]->classes;
+    while (s && !rap_subjects_serve(&s->subjects, s->opened, &cell->config, classes))
         s = s->next;
     const bool known = s != NULL;
     rap_config *opened = known ? NULL : rap_pool_alloc(&sweep->pool, 1, sizeof *opened, error);
@@ -49,7 +51,7 @@ static bool find_subjects(rap_sweep *sweep, rap_cell *cell, rap_error *error)
     sweep->subjects = s;
     const rap_job job = {
         .inputs = &sweep->data, .input_count = 1, .monitor = sweep->worker.monitor};
-    return rap_subjects_open(&s->subjects, &job, opened, error);
+    return rap_subjects_open(&s->subjects, &job, opened, classes, error);
 }
 
 static bool check_sizes(const rap_sweep *sweep, const rap_dataset *dataset, rap_error *error)
@@ -61,22 +63,63 @@ static bool check_sizes(const rap_sweep *sweep, const rap_dataset *dataset, rap_
     return true;
 }
 
-/* The file is named by the key, so a cell that any earlier grid had is found again. */
+/* A protocol may mean other weights by a victim's name, so cells can differ in their victims. */
+static bool find_victims(rap_sweep *sweep, rap_cell *cell, const rap_cell *before, rap_error *error)
+{
+    const rap_dataset *dataset = &cell->subjects->dataset;
+    const char *names = cell->config.victims;
+    if (before && names && before->config.victims && strcmp(before->config.victims, names) == 0) {
+        cell->victims = before->victims;
+        if (before->config.size == cell->config.size)
+            return true;
+    } else if (!rap_victims_open(&sweep->victims, names, &cell->victims, sweep->worker.monitor,
+                                 error)) {
+        return false;
+    }
+    return rap_victims_accept(cell->victims, dataset->height, dataset->width, error);
+}
+
+static const char *path_for(rap_sweep *sweep, const rap_cell *cell, const char *key,
+                            rap_error *error)
+{
+    const int precision = cell->config.precision;
+    return rap_pool_printf(&sweep->pool, error, "%s/cells/%.20s%s%s.h5", sweep->folder, key,
+                           precision ? "-" : "", precision ? rap_precision_names[precision] : "");
+}
+
+/* The file is named by the key, so a cell that any earlier grid had is found again. Work that
+ * format 1 began under its own key keeps that name. */
+static bool name_file(rap_sweep *sweep, rap_cell *cell, rap_error *error)
+{
+    rap_digest earlier;
+    rap_parts parts = {0};
+    if (!rap_record_format_1_key(cell->record, &earlier, error))
+        return false;
+    if (*earlier.hex) {
+        cell->path = path_for(sweep, cell, earlier.hex, error);
+        if (!cell->path || !rap_parts_name(&parts, cell->path, error))
+            return false;
+        /* In this order, since the folder is removed only once the result exists. */
+        if (rap_exists(parts.folder.text) || rap_exists(cell->path))
+            return true;
+    }
+    cell->path =
+        path_for(sweep, cell, json_string_value(json_object_get(cell->record, "key")), error);
+    return cell->path != NULL;
+}
+
 static bool describe(rap_sweep *sweep, rap_cell *cell, const rap_cell *before, rap_error *error)
 {
     const rap_config *config = &cell->config;
-    const bool chosen = config->precision != RAP_PRECISION_AUTO;
-    return find_subjects(sweep, cell, error) &&
-           rap_worker_open_surrogates(&sweep->worker, config->surrogate, error) &&
-           ((before && before->config.size == config->size &&
-             strcmp(before->config.surrogate, config->surrogate) == 0) ||
-            check_sizes(sweep, &cell->subjects->dataset, error)) &&
-           rap_cell_describe(cell, &sweep->worker.surrogates, &sweep->panel, sweep->worker.monitor,
-                             error) &&
-           (cell->path = rap_pool_printf(
-                &sweep->pool, error, "%s/cells/%.20s%s%s.h5", sweep->folder,
-                json_string_value(json_object_get(cell->record, "key")), chosen ? "-" : "",
-                chosen ? rap_precision_names[config->precision] : ""));
+    if (!rap_worker_open_surrogates(&sweep->worker, config->surrogate, error) ||
+        !find_subjects(sweep, cell, error))
+        return false;
+    const bool sizes_checked = before && before->config.size == config->size &&
+                               strcmp(before->config.surrogate, config->surrogate) == 0;
+    return (sizes_checked || check_sizes(sweep, &cell->subjects->dataset, error)) &&
+           find_victims(sweep, cell, before, error) &&
+           rap_cell_describe(cell, &sweep->worker.surrogates, error) &&
+           name_file(sweep, cell, error);
 }
 
 static json_t *index_entry(const rap_sweep_cell *c)
@@ -130,21 +173,37 @@ static json_t *read_reference(const rap_grid *grid, const char *file, rap_error 
                : NULL;
 }
 
-static bool make_index(rap_sweep *sweep, json_t *const *entries, json_t *reference,
-                       rap_error *error)
+static bool every_cell_has(const rap_sweep *sweep, size_t position)
 {
-    json_t *cells = json_array(), *victims = json_array(), *axes = json_array(), *value = NULL;
-    const char *key = NULL;
+    const rap_cached_victim *victim = sweep->cells[0].cell.victims.items[position];
+    for (const rap_sweep_cell *c = sweep->cells; c < sweep->cells + sweep->count; c++)
+        if (position >= c->cell.victims.count || c->cell.victims.items[position] != victim)
+            return false;
+    return true;
+}
+
+static bool make_index(rap_sweep *sweep, const char *file, json_t *const *entries,
+                       json_t *reference, rap_error *error)
+{
+    json_t *cells = json_array(), *victims = json_array(), *identities = json_array();
+    json_t *axes = json_array(), *value = NULL;
+    const rap_victim_list first = sweep->cells[0].cell.victims;
+    const char *key = NULL, *slash = strrchr(file, '/'), *name = slash ? slash + 1 : file;
     int failed = 0;
     for (size_t i = 0; i < sweep->grid.count; i++)
         failed |= entries[i] && json_array_append(cells, entries[i]);
-    for (size_t i = 0; i < sweep->panel.count; i++)
-        failed |= json_array_append_new(victims, json_string(sweep->panel.seats[i].name));
+    for (size_t i = 0; i < first.count; i++) {
+        if (!every_cell_has(sweep, i))
+            continue;
+        failed |= json_array_append_new(victims, json_string(first.items[i]->name));
+        failed |= json_array_append_new(identities, json_string(first.items[i]->identity.hex));
+    }
     json_object_foreach (sweep->grid.axes, key, value)
         failed |= json_array_append_new(axes, json_string(key));
-    sweep->index = json_pack("{si, ss?, so, so, sO, so}", "format_version", RAP_FORMAT_VERSION,
-                             "title", sweep->grid.title, "axes", axes, "victims", victims,
-                             "reference", reference, "cells", cells);
+    sweep->index = json_pack(
+        "{si, ss?, ss?, so, so, so, sO, so}", "format_version", RAP_FORMAT_VERSION, "file",
+        rap_is_utf8(name) ? name : NULL, "title", sweep->grid.title, "axes", axes, "victims",
+        victims, "victim_identities", identities, "reference", reference, "cells", cells);
     return rap_json_made(failed ? NULL : sweep->index, error);
 }
 
@@ -158,13 +217,15 @@ bool rap_sweep_open(rap_sweep *sweep, const char *file, const char *data, const 
         return rap_fail(error, RAP_INPUT, "name the data set with --data, or as data in %s", file);
     if (rap_exists(folder) && !rap_is_folder(folder))
         return rap_fail(error, RAP_INPUT, "%s is a file; -o names the sweep's folder", folder);
+    if (!rap_exists(sweep->data))
+        return rap_fail_errno(error, sweep->data); /* before any download */
     const size_t count = sweep->grid.count;
     json_t *reference = read_reference(&sweep->grid, file, error);
     json_t **entries = (json_t **)rap_pool_alloc(&sweep->pool, count, sizeof(json_t *), error);
     const bool ok =
         reference && entries &&
         (sweep->cells = rap_pool_alloc(&sweep->pool, count, sizeof *sweep->cells, error)) &&
-        make_cells(sweep, entries, error) && make_index(sweep, entries, reference, error);
+        make_cells(sweep, entries, error) && make_index(sweep, file, entries, reference, error);
     for (size_t i = 0; entries && i < count; i++)
         json_decref(entries[i]);
     json_decref(reference);
@@ -173,25 +234,8 @@ bool rap_sweep_open(rap_sweep *sweep, const char *file, const char *data, const 
 
 bool rap_sweep_publish(const rap_sweep *sweep, rap_error *error)
 {
-    rap_path path;
-    if (!rap_make_parents(sweep->cells[0].cell.path, error) ||
-        !rap_path_format(&path, error, "%s/" RAP_SWEEP_INDEX, sweep->folder))
-        return false;
-    rap_error cause = {0};
-    json_t *stored = rap_json_read(path.text, RAP_LARGEST_INDEX, &cause);
-    if (cause.status == RAP_SYSTEM) {
-        *error = cause;
-        return false;
-    }
-    const bool same = json_equal(stored, sweep->index);
-    const bool foreign = rap_exists(path.text) && !json_is_array(json_object_get(stored, "cells"));
-    json_decref(stored);
-    if (foreign)
-        return rap_fail(error, RAP_INPUT, "%s is not a sweep's index; it is kept", path.text);
-    char *text = same ? NULL : rap_json_text(sweep->index, JSON_INDENT(1), error);
-    const bool ok = same || (text && rap_file_replace(path.text, text, strlen(text), error));
-    free(text);
-    return ok;
+    return rap_make_parents(sweep->cells[0].cell.path, error) &&
+           rap_index_publish(sweep->folder, sweep->index, sweep->worker.monitor, error);
 }
 
 bool rap_sweep_missing(const rap_sweep_cell *cell, rap_unit range, size_t *count, rap_error *error)
@@ -211,7 +255,7 @@ bool rap_sweep_missing(const rap_sweep_cell *cell, rap_unit range, size_t *count
 void rap_sweep_close(rap_sweep *sweep)
 {
     rap_worker_close(&sweep->worker);
-    rap_panel_close(&sweep->panel);
+    rap_victims_close(&sweep->victims);
     for (size_t i = 0; i < sweep->count; i++)
         json_decref(sweep->cells[i].cell.record);
     for (struct rap_sweep_subjects *s = sweep->subjects; s; s = s->next)

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "host/sweep/grid.h"
+#include "host/sweep/index.h"
 #include "host/sweep/worker.h"
-
-#define RAP_SWEEP_INDEX "sweep.json"
-enum { RAP_LARGEST_INDEX = 1 << 30 };
 
 typedef struct {
     rap_cell cell;
@@ -22,7 +20,7 @@ typedef struct {
     size_t count;
     struct rap_sweep_subjects *subjects;
     json_t *index; /* what RAP_SWEEP_INDEX holds */
-    rap_panel panel;
+    rap_victim_cache victims;
     rap_worker worker;
 } rap_sweep;
 
@@ -31,7 +29,8 @@ typedef struct {
 bool rap_sweep_open(rap_sweep *sweep, const char *file, const char *data, const char *folder,
                     const rap_settings *overrides, const rap_monitor *monitor, rap_error *error);
 
-/* Creates the folder, and makes these cells the ones that a report of it covers. */
+/* Creates the folder, and makes these cells the ones that a report of it covers. An index that
+ * lists other cells is kept under a number, and one of an unrelated sweep is not replaced. */
 bool rap_sweep_publish(const rap_sweep *sweep, rap_error *error);
 
 /* The images of a range that are still to be attacked. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "host/base/clock.h"
+#include "host/base/text.h"
 #include "host/graph/device.h"
 
 static void drop_attack(rap_worker *w)
@@ -21,8 +22,20 @@ bool rap_worker_open_surrogates(rap_worker *w, const char *names, rap_error *err
         return true;
     drop_attack(w);
     rap_ensemble_close(&w->surrogates);
-    w->surrogate = rap_ensemble_open(&w->surrogates, names, w->monitor, error) ? names : NULL;
-    return w->surrogate != NULL;
+    w->surrogate = NULL;
+    if (!rap_ensemble_open(&w->surrogates, names, w->monitor, error))
+        return false;
+    for (size_t i = 0; i < w->surrogates.count; i++) {
+        const rap_model *model = w->surrogates.models[i];
+        if (!rap_model_is_classifier(model, error))
+            return false;
+        if (!rap_is_utf8(model->name))
+            return rap_fail(error, RAP_INPUT,
+                            "the name %s is not UTF-8; give the surrogate another, as in mine=FILE",
+                            model->name);
+    }
+    w->surrogate = names;
+    return true;
 }
 
 static bool compile(rap_worker *w, const rap_cell *cell, size_t most, rap_error *error)
@@ -38,7 +51,7 @@ static bool compile(rap_worker *w, const rap_cell *cell, size_t most, rap_error 
     if (pixels &&
         rap_entries_as_images(&pool, dataset, s->partners, s->partner_count, false, &partners,
                               error) &&
-        rap_dataset_read(dataset, s->partners, s->partner_count, pixels, error)) {
+        rap_subjects_read_partners(s, pixels, error)) {
         partners.pixels = pixels;
         w->attack = rap_attack_create(rap_device_open(config.device, error), &config,
                                       w->surrogates.models, w->surrogates.count, dataset->height,
@@ -48,16 +61,15 @@ static bool compile(rap_worker *w, const rap_cell *cell, size_t most, rap_error 
     return w->attack != NULL;
 }
 
-/* The record holds the hashes that the files had when the job was planned. */
+/* The record holds the identities that the models had when the job was planned. */
 static bool check_weights(const rap_worker *w, const rap_cell *cell, rap_error *error)
 {
     json_t *planned = json_object_get(cell->record, "surrogates");
     for (size_t i = 0; i < w->surrogates.count; i++) {
         const rap_model *model = w->surrogates.models[i];
-        if (strcmp(json_string_value(json_object_get(json_array_get(planned, i), "sha256")),
-                   model->sha256) != 0)
-            return rap_fail(error, RAP_INPUT, "the weights of %s changed during the run",
-                            model->name);
+        if (strcmp(json_string_value(json_object_get(json_array_get(planned, i), "identity")),
+                   model->identity) != 0)
+            return rap_fail(error, RAP_INPUT, "the model %s changed during the run", model->name);
     }
     return true;
 }
@@ -112,34 +124,34 @@ static void empty(rap_load *load)
 {
     rap_pool_free(&load->pool);
     rap_parts_unlock(&load->parts);
-    load->dataset = NULL;
+    load->subjects = NULL;
 }
 
 bool rap_worker_flush(rap_worker *w, rap_error *error)
 {
     rap_load *load = &w->unsaved;
     const bool ok =
-        !load->dataset || rap_unit_save(&load->parts, load->unit.first, &load->images, load->pixels,
-                                        load->seconds, load->record, error);
+        !load->subjects || rap_unit_save(&load->parts, load->unit.first, &load->images,
+                                         load->pixels, load->seconds, load->record, error);
     empty(load);
     return ok;
 }
 
-static bool decode(rap_load *load, const rap_dataset *dataset, rap_unit unit, rap_error *error)
+static bool decode(rap_load *load, const rap_subjects *subjects, rap_unit unit, rap_error *error)
 {
     empty(load);
     load->unit = unit;
-    load->pixels = rap_pool_alloc(&load->pool, unit.count, rap_dataset_image_bytes(dataset), error);
-    if (load->pixels &&
-        rap_dataset_read(dataset, dataset->entries + unit.first, unit.count, load->pixels, error))
-        load->dataset = dataset;
-    return load->dataset != NULL;
+    load->pixels =
+        rap_pool_alloc(&load->pool, unit.count, rap_dataset_image_bytes(&subjects->dataset), error);
+    if (load->pixels && rap_subjects_read(subjects, unit.first, unit.count, load->pixels, error))
+        load->subjects = subjects;
+    return load->subjects != NULL;
 }
 
 /* What the second thread does. Nothing else runs meanwhile but the attack. */
 typedef struct {
     rap_worker *worker;
-    const rap_dataset *dataset;
+    const rap_subjects *subjects;
     rap_unit next;
     bool saved;
     rap_error error;
@@ -151,21 +163,21 @@ static void *do_chores(void *context)
     rap_error ignored; /* decoding it again will say it */
     omp_set_num_threads(1);
     c->saved = rap_worker_flush(c->worker, &c->error);
-    if (c->dataset && c->next.count)
-        decode(&c->worker->ahead, c->dataset, c->next, &ignored);
+    if (c->subjects && c->next.count)
+        decode(&c->worker->ahead, c->subjects, c->next, &ignored);
     return NULL;
 }
 
 /* Fills in a load's images, with room for every version. */
 static bool take_images(rap_worker *w, const rap_cell *cell, rap_load *load, rap_error *error)
 {
-    const rap_dataset *dataset = load->dataset;
+    const rap_dataset *dataset = &load->subjects->dataset;
     const rap_unit unit = load->unit;
     const size_t size = unit.count * rap_dataset_image_bytes(dataset);
     rap_load *ahead = &w->ahead;
-    if ((ahead->dataset != dataset || ahead->unit.first != unit.first ||
+    if ((ahead->subjects != load->subjects || ahead->unit.first != unit.first ||
          ahead->unit.count < unit.count) &&
-        !decode(ahead, dataset, unit, error))
+        !decode(ahead, load->subjects, unit, error))
         return false;
     load->pixels =
         rap_pool_alloc(&load->pool, RAP_SNAPSHOTS + cell->config.stop_count, size, error);
@@ -182,8 +194,10 @@ static bool attack_unit(rap_worker *w, const rap_errand *errand, rap_unit unit, 
 {
     const rap_dataset *dataset = &errand->cell->subjects->dataset;
     const size_t size = unit.count * rap_dataset_image_bytes(dataset);
-    rap_load load = {
-        .dataset = dataset, .unit = unit, .record = errand->cell->record, .parts = *errand->parts};
+    rap_load load = {.subjects = errand->cell->subjects,
+                     .unit = unit,
+                     .record = errand->cell->record,
+                     .parts = *errand->parts};
     load.parts.locked = false;
     pthread_t thread;
     bool ok = take_images(w, errand->cell, &load, error) &&
@@ -228,6 +242,31 @@ static rap_unit next_unit(const rap_unit **units, size_t *count, const rap_erran
     return (rap_unit){gap.first, rap_min(gap.count, most)};
 }
 
+/* Under `auto`, shards on different devices would choose differently, and their units could never
+ * be joined. So a shard takes the precision of the saved units, or else of the shards at work. */
+static bool agree_on_precision(rap_worker *w, const rap_errand *errand, size_t most,
+                               rap_error *error)
+{
+    rap_cell *cell = errand->cell;
+    const int own = (int)w->attack->loop.engine.precision;
+    rap_pool pool = {0};
+    rap_unit *units = NULL;
+    size_t count = 0;
+    /* In this order, since a shard gives up its claim only once its unit is saved. */
+    rap_parts_begin_choice(errand->parts);
+    const int claimed = rap_parts_claimed(errand->parts);
+    const bool ok = rap_cell_units(cell, errand->parts, &pool, &units, &count, error);
+    const int chosen = cell->config.precision ? cell->config.precision : (claimed ? claimed : own);
+    rap_parts_claim(errand->parts, chosen);
+    rap_pool_free(&pool);
+    if (!ok || chosen == own)
+        return ok;
+    cell->config.precision = chosen;
+    drop_attack(w);
+    return rap_worker_prepare(w, cell, most, error) ||
+           rap_fail_in(error, "another shard began this cell in %s", rap_precision_names[chosen]);
+}
+
 static bool attack_gaps(rap_worker *w, const rap_errand *errand, const rap_unit *units,
                         size_t count, rap_error *error)
 {
@@ -240,13 +279,15 @@ static bool attack_gaps(rap_worker *w, const rap_errand *errand, const rap_unit 
         return rap_worker_flush(w, error);
     if (!rap_worker_prepare(w, cell, w->many_cells ? all : left, error))
         return false;
+    if (!errand->parts->whole && !agree_on_precision(w, errand, all, error))
+        return false;
     const size_t size = unit_size(w);
     rap_unit unit = next_unit(&units, &count, errand, errand->range.first, size);
     for (size_t done = 0; unit.count;) {
         const rap_unit next = next_unit(&units, &count, errand, unit.first + unit.count, size);
-        chores c = {w, &cell->subjects->dataset, next, false, {0}};
+        chores c = {w, cell->subjects, next, false, {0}};
         if (!next.count) {
-            c.dataset = errand->next_dataset;
+            c.subjects = errand->next_subjects;
             c.next = (rap_unit){errand->next.first, rap_min(errand->next.count, size)};
         }
         if (!attack_unit(w, errand, unit, &c, done, left, error))
@@ -279,6 +320,7 @@ void rap_worker_close(rap_worker *w)
 {
     drop_attack(w);
     rap_ensemble_close(&w->surrogates);
+    w->surrogate = NULL;
     empty(&w->unsaved);
     empty(&w->ahead);
 }

@@ -8,7 +8,7 @@
 /* The images of one unit. */
 typedef struct {
     rap_pool pool;
-    const rap_dataset *dataset; /* NULL if it is empty */
+    const rap_subjects *subjects; /* NULL if it is empty */
     rap_unit unit;
     uint8_t *pixels; /* each rap_version in turn, or only the clean ones before the attack */
     /* Once it is attacked. */
@@ -25,7 +25,7 @@ typedef struct {
 
     rap_ensemble surrogates;
     const char *surrogate;    /* the names of those */
-    const rap_cell *labelled; /* whose labels were last checked or predicted */
+    const rap_cell *labelled; /* whose labels were last predicted */
     rap_attack *attack;
     const rap_cell *cell; /* that the attack is set for */
     rap_load unsaved, ahead;
@@ -41,7 +41,7 @@ typedef struct {
     rap_cell *cell;
     rap_parts *parts;
     rap_unit range;
-    const rap_dataset *next_dataset; /* or NULL */
+    const rap_subjects *next_subjects; /* or NULL */
     rap_unit next;
 } rap_errand;
 

@@ -55,3 +55,23 @@ def test_the_same_sweep_finds_its_cells_finished(folder):
     settings |= {"iterations": 3, "snapshots": [1, 2], "grid": {"targeted": [True, False]}}
     file = sweeps.write(folder / "sweep.yaml", data=data, **settings)
     assert summary("sweep", file, "-o", folder, "--dry-run")["finished"] == 2
+
+
+def test_scores_of_format_1_are_made_afresh_when_asked_for_and_the_old_ones_kept(folder):
+    _, path = sweeps.cells(folder)[0]
+    with h5py.File(path) as result:
+        name, old = result["victims/0"].attrs["name"], result["victims/0/margin"][:]
+    with h5py.File(path, "r+") as result:
+        result["victims/0/margin"][:] = old + 100
+    (scores,) = summary("eval", path, "--victims", name)["victims"]
+    assert scores["mean_margin"] == pytest.approx(old.mean(), abs=1e-3)
+    assert summary("eval", path)["victims"][0] == scores
+    assert np.array_equal(read(path, "superseded/0/margin"), old + 100)
+
+
+def test_a_name_of_format_1_that_is_not_utf8_no_longer_shuts_the_result(folder):
+    _, path = sweeps.cells(folder)[0]
+    with h5py.File(path, "r+") as result:
+        result["victims/0"].attrs.create("name", b"mod\xe8le", dtype=h5py.string_dtype())
+    assert summary("eval", path)["victims"][0]["name"] == "mod?le"
+    assert "mod?le" in rap("report", path)

@@ -152,8 +152,8 @@ def test_a_sweep_loads_as_a_table_and_arrays(scene):
         assert run.ids == scene.images.ids and run.targets is None
 
     with h5py.File(path, "r+") as result:
-        result.attrs["format_version"] = 2
-    with pytest.raises(rap.InputError, match="format version 2"):
+        result.attrs["format_version"] = 3
+    with pytest.raises(rap.InputError, match="format version 3"):
         rap.load(path)
     with pytest.raises(rap.InputError, match="load_sweep"):
         rap.load(sweep.path)

@@ -27,7 +27,7 @@ def test_the_file_has_the_documented_layout(scene):
             ("adversarial", "clean"), (np.uint8, (12, 32, 32, 3))
         ) | dict.fromkeys(("label", "target"), (np.int32, (12,)))
         assert result["id"].asstr()[:].tolist() == scene.images.ids
-        assert result.attrs["format_version"] == 1
+        assert result.attrs["format_version"] == 2
         assert result["victims/0"].attrs["name"] == str(scene.victim_folder)
         assert set(result["victims/0"]) == {
             "prediction",
@@ -146,14 +146,6 @@ def test_a_bad_later_victim_is_named_before_any_is_scored(scene):
     assert "did you mean" in refusal(*folder, f"{scene.victim_folder},resnet5")
 
 
-def test_other_weights_under_a_stored_name_are_refused(scene):
-    rap(*scene.attack("--victims", scene.victim_folder))
-    toys.save_model(scene.victim_folder, "toy_smooth", toys.toy(seed=5).torch)
-    assert "other weights under the name" in refusal(
-        "eval", scene.output, "--victims", scene.victim_folder
-    )
-
-
 def test_an_export_is_lossless_and_scores_as_the_run(scene):
     victims, folder = ("--victims", scene.victim_folder, "--per-image"), scene.folder / "export"
     ours = summary(*scene.attack("--target", "random", *victims))
@@ -229,5 +221,5 @@ def test_a_damaged_or_foreign_result_is_refused(scene):
     assert "damaged" in refusal(*score)
     scene.output.write_bytes(whole)
     with h5py.File(scene.output, "r+") as result:
-        result.attrs["format_version"] = 2
-    assert "format version 2" in refusal(*score)
+        result.attrs["format_version"] = 3
+    assert "format version 3" in refusal(*score)

@@ -92,14 +92,15 @@ def test_a_disk_that_fills_at_any_stage_loses_no_finished_work(scene):
     rap(*scene.attack("--batch", 2, output=scene.folder / "alone.h5"))
     unscored = (scene.folder / "alone.h5").stat().st_size
 
-    for size in range(0, 26000, 1300):
+    for size in range(0, 15000, 750):
         assert "File too large" in refusal(*command, status=1, **size_limit(size))
         assert not scene.parts.exists()
-    for size in range(unscored - 1, 40000, -5000):
+    for size in (*range(unscored - 1, 40000, -5000), unscored, unscored + 1500):
         assert "File too large" in refusal(*command, status=1, **size_limit(size))
         assert len(units(scene)) == 6
         assert not scene.output.exists()
-    for size in (unscored, 5000, unscored + 1500, unscored + 3000):
+    rap(*scene.attack("--batch", 2))
+    for size in (unscored, 5000, unscored + 1500):
         assert "File too large" in refusal(*command, status=1, **size_limit(size))
         assert sweeps.arrays(scene.output) == sweeps.arrays(scene.folder / "alone.h5")
     assert "File too large" in refusal(

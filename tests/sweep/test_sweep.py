@@ -1,6 +1,11 @@
 import json
+import os
 import resource
 import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -8,7 +13,17 @@ import pytest
 
 import sweeps
 import toys
-from command import STANDIN, config_of, needs_cuda_build, rap, read, refusal, run, summary
+from command import (
+    STANDIN,
+    command_line,
+    config_of,
+    needs_cuda_build,
+    rap,
+    read,
+    refusal,
+    run,
+    summary,
+)
 
 GRID = {
     "method": ["mi", "mtdi+rap-ls"],
@@ -235,11 +250,55 @@ def test_only_a_step_of_srun_counts_as_ranks(scene):
     assert "from 0 to N - 1" in refusal("sweep", sweep, "-o", scene.folder / "c", "--shard", "3/3")
 
 
-def test_other_weights_under_a_victims_name_and_a_foreign_index_are_refused(scene):
+def test_a_foreign_index_is_kept(scene):
     sweep, folder = sweeps.toy_sweep(scene), scene.folder / "out"
-    rap("sweep", sweep, "-o", folder)
-    toys.save_model(scene.victim_folder, "toy_smooth", toys.toy(seed=7).torch)
-    assert "other weights" in refusal("sweep", sweep, "-o", folder)
-    (folder / "sweep.json").write_text('{"mine": 1}')
-    assert run("sweep", sweep, "-o", folder).returncode == 2
-    assert json.loads((folder / "sweep.json").read_text()) == {"mine": 1}
+    folder.mkdir()
+    for text in ('{"mine": 1}', '{"cells": []}', "notes"):
+        (folder / "sweep.json").write_text(text)
+        assert "it is kept" in refusal("sweep", sweep, "-o", folder)
+        assert (folder / "sweep.json").read_text() == text
+
+
+def test_a_second_sweep_in_a_folder_loses_nothing_of_the_first(scene):
+    folder = scene.folder / "out"
+    rap("sweep", sweeps.toy_sweep(scene, grid={"seed": [0, 1]}), "-o", folder)
+    first = json.loads((folder / "sweep.json").read_text())
+    unrelated = sweeps.toy_sweep(scene, "other.yaml", grid={"seed": [5]})
+    assert "holds the sweep of sweep.yaml" in refusal("sweep", unrelated, "-o", folder)
+    assert json.loads((folder / "sweep.json").read_text()) == first
+
+    done = run("sweep", sweeps.toy_sweep(scene, grid={"seed": [1, 2]}), "-o", folder)
+    assert "sweep-1.json" in done.stderr
+    assert json.loads((folder / "sweep-1.json").read_text()) == first
+    assert [axes["seed"] for axes, _ in sweeps.cells(folder)] == ["1", "2"]
+    rap("sweep", sweeps.toy_sweep(scene, grid={"seed": [1, 2, 3]}), "-o", folder)
+    assert not (folder / "sweep-2.json").exists()
+
+
+def has_claimed_a_precision(folder):
+    inodes = {f":{path.stat().st_ino} " for path in folder.glob("cells/*.parts/lock")}
+    held = Path("/proc/locks").read_text().splitlines()
+    return any("READ" in line and inode in line for line in held for inode in inodes)
+
+
+def test_shards_that_start_together_agree_on_a_precision(scene):
+    """The first has no bf16. It is stopped before it has saved anything."""
+    rap(*scene.attack("--limit", 1))
+    if config_of(scene.output)["precision"] != "bf16":
+        pytest.skip("this CPU has only one precision")
+    folder = scene.folder / "out"
+    sweep = ("sweep", sweeps.toy_sweep(scene, iterations=60, limit=4), "-o", folder)
+    older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    with subprocess.Popen(command_line(*sweep, "--shard", "0/2"), env=older) as first:
+        while first.poll() is None and not has_claimed_a_precision(folder):
+            pass
+        first.send_signal(signal.SIGSTOP)
+        try:
+            assert first.poll() is None
+            second = subprocess.Popen(command_line(*sweep, "--shard", "1/2"))
+            while second.poll() is None and not list(folder.glob("cells/*.parts/*2-*2.h5")):
+                time.sleep(0.01)
+        finally:
+            first.send_signal(signal.SIGCONT)
+    assert (first.returncode, second.wait()) == (0, 0)
+    assert config_of(sweeps.cells(folder)[0][1])["precision"] == "fp32"

@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 
 #include "host/attack/attack.h"
-#include "host/attack/classifier.h"
 #include "host/attack/proof.h"
 #include "host/base/clock.h"
 #include "host/graph/device.h"
 #include "host/reference/ledger.h"
+#include "host/sweep/score.h"
 #include "tools/cli/cli.h"
 
 typedef struct {
@@ -156,36 +156,78 @@ static bool count_costs(const cli_arguments *arguments, rap_attack *attack, rap_
     return true;
 }
 
-static bool measure_scoring(const cli_arguments *arguments, const rap_config *config,
-                            const rap_ensemble *models, rap_pool *pool, rap_error *error)
+static bool read_synthetic(const void *source, rap_version version, size_t first, size_t count,
+                           uint8_t *pixels, rap_error *error)
+{
+    (void)version, (void)error;
+    const rap_images *images = source;
+    const size_t bytes = (size_t)images->height * images->width * 3;
+    memcpy(pixels, images->pixels + first * bytes, count * bytes);
+    return true;
+}
+
+/* Through the loop that scores results, with the images in memory. */
+static bool time_victim(const cli_arguments *arguments, const rap_config *config,
+                        rap_victim *victim, rap_pool *pool, rap_error *error)
 {
     enum { PASSES = 4 };
     const int size = (int)config->size;
-    const rap_classifier_spec spec = {config->device, RAP_PRECISION_FP32, size, size,
-                                      false,          config->limit,      NULL};
-    rap_classifier *classifier = rap_classifier_create(&spec, models->models, models->count, error);
-    if (!classifier)
+    if (!rap_victim_compile(victim, config->device, size, size, config->limit, error))
         return false;
-    const rap_backend *backend = classifier->engine.backend;
-    const size_t count =
-        config->limit ? (size_t)config->limit : rap_engine_capacity(&classifier->engine);
-    float *logits = rap_pool_alloc(pool, count, rap_tensor_bytes(classifier->logits), error);
-    rap_images images;
-    bool ok = logits && make_images(pool, count, size, &images, error);
+    const size_t count = config->limit ? (size_t)config->limit : victim->capacity;
+    rap_image_source source = {.versions = 1, .read = read_synthetic, .source = &source.images};
+    if (!make_images(pool, count, size, &source.images, error))
+        return false;
     double began = 0.0;
-    for (int pass = -2; ok && pass < PASSES; pass++) { /* two warm it up */
+    for (int pass = -2; pass < PASSES; pass++) { /* two warm it up */
+        rap_scores scores;
         began = pass == 0 ? rap_seconds() : began;
-        ok = rap_classifier_logits(classifier, count, images.pixels, logits, error);
+        if (!rap_score(&source, victim, NULL, pool, &scores, NULL, error))
+            return false;
     }
-    if (ok)
-        printf(arguments->json
-                   ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"fp32\", "
-                     "\"images\": %zu, \"images_per_second\": %.2f, \"peak_host_mb\": %.0f}\n"
-                   : "%s; %s; fp32\n%zu images at a time: %.1f images/s\n%.0f MB of host memory at "
-                     "the peak\n",
-               backend->device, backend->libraries, count,
-               PASSES * (double)count / (rap_seconds() - began), peak_megabytes());
-    rap_classifier_free(classifier);
+    const rap_backend *backend = victim->classifier->engine.backend;
+    printf(arguments->json
+               ? "{\"device\": \"%s\", \"libraries\": \"%s\", \"precision\": \"fp32\", "
+                 "\"images\": %zu, \"images_per_second\": %.2f, \"peak_host_mb\": %.0f}\n"
+               : "%s; %s; fp32\n%zu images at a time: %.1f images/s\n%.0f MB of host memory at "
+                 "the peak\n",
+           backend->device, backend->libraries, count,
+           PASSES * (double)count / (rap_seconds() - began), peak_megabytes());
+    return true;
+}
+
+static bool measure_scoring(const cli_arguments *arguments, const rap_config *config,
+                            rap_pool *pool, rap_error *error)
+{
+    const char *names[RAP_MOST_MODELS];
+    size_t count = 0;
+    bool ok = rap_model_names(pool, config->surrogate, names, &count, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        rap_victim victim;
+        ok = rap_victim_open(&victim, names[i], arguments->monitor, error) &&
+             time_victim(arguments, config, &victim, pool, error);
+        rap_victim_close(&victim);
+    }
+    return ok;
+}
+
+static bool measure_attack(const cli_arguments *arguments, const rap_config *config, double began,
+                           rap_pool *pool, rap_error *error)
+{
+    const bool roofline = ((const bench_options *)&arguments->own)->roofline;
+    rap_ensemble surrogates = {0};
+    rap_images partners;
+    rap_attack *attack = NULL;
+    if (rap_ensemble_open(&surrogates, config->surrogate, arguments->monitor, error) &&
+        make_images(pool, 2, (int)config->size, &partners, error))
+        attack = rap_attack_create(
+            roofline ? rap_ledger_open(error) : rap_device_open(config->device, error), config,
+            surrogates.models, surrogates.count, partners.height, partners.width, &partners, error);
+    rap_ensemble_close(&surrogates);
+    const bool ok =
+        attack && (roofline ? count_costs(arguments, attack, pool, error)
+                            : measure(arguments, attack, rap_seconds() - began, pool, error));
+    rap_attack_free(attack);
     return ok;
 }
 
@@ -196,24 +238,10 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     if (own->roofline && own->scoring)
         return rap_fail(error, RAP_INPUT, "--roofline is for attacks, and not for --scoring");
     rap_config config;
-    rap_ensemble surrogates = {0};
     rap_pool pool = {0};
-    rap_images partners;
-    rap_attack *attack = NULL;
-    bool ok = configure(arguments->settings, &config, error) &&
-              rap_ensemble_open(&surrogates, config.surrogate, arguments->monitor, error);
-    if (ok && own->scoring)
-        ok = measure_scoring(arguments, &config, &surrogates, &pool, error);
-    else if (ok && make_images(&pool, 2, (int)config.size, &partners, error))
-        attack = rap_attack_create(
-            own->roofline ? rap_ledger_open(error) : rap_device_open(config.device, error), &config,
-            surrogates.models, surrogates.count, partners.height, partners.width, &partners, error);
-    rap_ensemble_close(&surrogates);
-    if (!own->scoring)
-        ok = attack &&
-             (own->roofline ? count_costs(arguments, attack, &pool, error)
-                            : measure(arguments, attack, rap_seconds() - began, &pool, error));
-    rap_attack_free(attack);
+    const bool ok = configure(arguments->settings, &config, error) &&
+                    (own->scoring ? measure_scoring(arguments, &config, &pool, error)
+                                  : measure_attack(arguments, &config, began, &pool, error));
     rap_pool_free(&pool);
     return ok;
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "host/base/clock.h"
+#include "host/base/text.h"
 #include "tools/cli/cli.h"
 
 static volatile sig_atomic_t interrupted;
@@ -28,9 +29,11 @@ static void print_progress(const char *unit, double done, double total, double e
 {
     const double rate = (done - meter.first_done) / elapsed;
     const long seconds = (long)(done < total ? (total - done) / rate : elapsed);
+    char task[sizeof meter.task]; /* it may hold a victim's name */
+    rap_make_printable(memcpy(task, meter.task, sizeof task), '?');
     cli_end_progress();
-    fprintf(stderr, "%s: %.0f of %.0f %s, %.1f/s, %ld:%02ld:%02ld %s", meter.task, done, total,
-            unit, rate, seconds / 3600, seconds / 60 % 60, seconds % 60,
+    fprintf(stderr, "%s: %.0f of %.0f %s, %.1f/s, %ld:%02ld:%02ld %s", task, done, total, unit,
+            rate, seconds / 3600, seconds / 60 % 60, seconds % 60,
             done < total ? "left" : "in all");
     meter.line_open = meter.terminal && done < total;
     if (!meter.line_open)

@@ -1,7 +1,9 @@
 #include "tools/cli/summary.h"
 
-#include "weights/json.h"
 #include <stdlib.h>
+
+#include "host/base/text.h"
+#include "weights/json.h"
 
 static const char *text_of(json_t *object, const char *key)
 {
@@ -11,9 +13,10 @@ static const char *text_of(json_t *object, const char *key)
 /* A name from a file, in a column, with nothing that could drive the terminal. */
 static void print_name(const char *name, int width)
 {
-    for (; name && *name; name++) {
-        putchar((unsigned char)*name < ' ' ? '?' : *name);
-        width -= (*name & 0xC0) != 0x80;
+    for (size_t length = 0; name && *name; name += length, width--) {
+        bool printable = false;
+        length = rap_next_character(name, &printable);
+        fwrite(printable ? name : "?", 1, printable ? length : 1, stdout);
     }
     printf("%*s", width > 0 ? width : 0, "");
 }
@@ -71,6 +74,9 @@ static void print_table(json_t *summary, bool per_image)
                     &largest, "images_over", &over) == 0)
         printf("the largest change is %lld/255; %lld images are over the budget of %lld/255\n",
                largest, over, levels);
+    const json_int_t left_out = json_integer_value(json_object_get(summary, "left_out"));
+    if (left_out)
+        printf("%lld more images are left out, because their target is their label\n", left_out);
 
     json_t *victims = json_object_get(summary, "victims"), *victim = NULL;
     const int width = widest(victims, "name", 6);
