@@ -42,16 +42,10 @@ static census take_census(const mention *sorted, size_t count)
     return c;
 }
 
-/* Some ImageNet models have a class for the background too. */
-static bool may_be_imagenet(int classes)
-{
-    return classes == 0 || classes == RAP_IMAGENET_CLASSES || classes == RAP_IMAGENET_CLASSES + 1;
-}
-
 static bool choose_numbering(census c, rap_class_rule rule, bool *ranked, rap_error *error)
 {
     const bool complete = c.distinct == (size_t)rule.classes;
-    const bool imagenet = c.wordnet && may_be_imagenet(rule.classes);
+    const bool imagenet = c.wordnet && (!rule.classes || rap_is_imagenet_count(rule.classes));
     const char *known = c.wordnet ? c.wordnet : c.number;
     *ranked = rule.text_order || !known || (complete && !imagenet && (c.wordnet || c.word));
     if (*ranked)

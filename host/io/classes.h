@@ -6,6 +6,7 @@
 typedef struct {
     int classes;     /* of the models, or 0 if there are none */
     bool text_order; /* every name gets its rank, as in ImageFolder */
+    bool unchecked;  /* there are no clean images, on which wrong labels would show */
 } rap_class_rule;
 
 /* Sets the label or target of each entry that has a name for it. `*ranked` tells whether names got

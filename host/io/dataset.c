@@ -77,7 +77,9 @@ static bool open_files(rap_dataset *dataset, const rap_dataset_spec *spec, rap_d
 {
     rap_pool *pool = &dataset->pool;
     const bool folder = spec->input_count == 1 && rap_is_folder(spec->inputs[0]);
-    const rap_class_rule rule = {.classes = spec->classes, .text_order = spec->text_order};
+    const rap_class_rule rule = {.classes = spec->classes,
+                                 .text_order = spec->text_order,
+                                 .unchecked = dataset->adversarial};
     rap_folder images = {0};
     if (!(folder
               ? rap_folder_list(pool, spec->inputs[0], role == RAP_ROLE_UNLABELLED ? NULL : &rule,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/base/files.h"
+#include "host/io/imagenet.h"
 #include "host/io/lists.h"
 #include "host/io/walk.h"
 
@@ -110,6 +111,23 @@ static bool number_folders(const rap_tree *tree, rap_class_rule rule, rap_entry 
     return true;
 }
 
+/* One missing folder shifts the ranks after it, and leaves enough labels right to pass for a weak
+ * model. Against ImageNet's classes, other names fail the check on clean images. */
+static bool check_ranks(const char *path, int32_t folders, rap_class_rule rule,
+                        const rap_monitor *monitor, rap_error *error)
+{
+    const bool checked_later = rap_is_imagenet_count(rule.classes) && !rule.unchecked &&
+                               folders < RAP_IMAGENET_CLASSES / 2;
+    if (folders < rule.classes && !rule.text_order && !checked_later)
+        return rap_fail(error, RAP_INPUT,
+                        "%s has %d class folders, but the model has %d classes; add the missing "
+                        "folders, even empty, or give --class-order text if these are its first",
+                        path, folders, rule.classes);
+    rap_notice(monitor, "the classes are the %d folders, numbered in the order of their names",
+               folders);
+    return true;
+}
+
 static bool label_by_class(rap_pool *pool, const char *path, const rap_tree *tree,
                            rap_class_rule rule, const rap_monitor *monitor, rap_error *error)
 {
@@ -132,10 +150,7 @@ static bool label_by_class(rap_pool *pool, const char *path, const rap_tree *tre
         }
         rank += classes[k].label_name != NULL;
     }
-    if (ranked)
-        rap_notice(monitor, "the classes are the %d folders, numbered in the order of their names",
-                   rank);
-    return true;
+    return !ranked || check_ranks(path, rank, rule, monitor, error);
 }
 
 /* As in ImageFolder, pictures beside the class folders have no class. */

@@ -6,6 +6,12 @@
 
 enum { RAP_IMAGENET_CLASSES = 1000 };
 
+/* Some ImageNet models have a class for the background too. */
+static inline bool rap_is_imagenet_count(int classes)
+{
+    return classes == RAP_IMAGENET_CLASSES || classes == RAP_IMAGENET_CLASSES + 1;
+}
+
 /* Whether `text` looks like "n01440764". */
 bool rap_is_wordnet_id(const char *text);
 

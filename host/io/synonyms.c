@@ -11,6 +11,8 @@
 
 #define WORD_GAPS ",;|/\t\r\n" /* between the words of one cell */
 
+#define COMBINING_ACCENTS "\xCC" /* the first byte of U+0300 to U+033F */
+
 enum { LONGEST_WORD = 255 };
 
 struct rap_synonym {
@@ -89,6 +91,11 @@ static bool add_row(rap_synonyms *synonyms, const rap_csv_row *row, rap_error *e
         if (!rap_is_utf8(text))
             return rap_fail(error, RAP_INPUT, "line %d is not UTF-8; save the file as UTF-8 CSV",
                             row->line);
+        if (strpbrk(text, COMBINING_ACCENTS))
+            return rap_fail(error, RAP_INPUT,
+                            "line %d: '%s' has an accent apart from its letter, and would match "
+                            "nothing; save the file in Unicode's form NFC",
+                            row->line, text);
         for (; *text; text += strspn(text, WORD_GAPS)) {
             const size_t length = strcspn(text, WORD_GAPS);
             if (!add_word(synonyms, class, text, length, error))

@@ -14,8 +14,7 @@ static rap_path_match find_twin(const rap_entry *image, const rap_dataset *clean
     rap_entry *same_id = rap_entries_find(clean->entries, clean->total, image->id);
     if (same_id || clean->images)
         return (rap_path_match){.entry = same_id};
-    const rap_path_match match = rap_path_index_find(index, image->path);
-    return match.elsewhere && !match.rival ? (rap_path_match){0} : match;
+    return rap_path_index_find(index, image->path);
 }
 
 static bool check_match(const rap_entry *image, rap_path_match match, const rap_entry *other,

@@ -269,3 +269,10 @@ def test_the_models_classes_tell_whether_an_empty_folder_is_one(scene):
     (data / "a").mkdir()
     assert labels_for_ten_classes(scene, data)["b"] == 1
     assert labels_for_ten_classes(scene, save(data, ["k/k.png"]))["b"] == 0
+
+
+def test_the_models_classes_show_that_a_folder_is_missing(scene):
+    data = save(scene.folder / "letters", [f"{name}/{name}.png" for name in "abcdefghj"])
+    assert "9 class folders, but the model has 10" in refusal(*scene.attack(data=data))
+    assert "9 class folders" in refusal("eval", data, "--victims", "random:toy_relu")
+    assert labels_for_ten_classes(scene, data, "--class-order", "text")["j"] == 8

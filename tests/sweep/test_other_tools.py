@@ -327,6 +327,7 @@ def test_a_service_that_names_the_class_is_not_fooled(scene, words, labels):
         ("0,dog", said({"mid": "/m/0bt9lr", "score": 0.9}), 'has no "description"'),
         ("0,dog", said({"description": "dog", "score": "0.9"}), "must each have a number"),
         ("0,éclair".encode("latin1"), said({"description": "éclair"}), "not UTF-8"),
+        ("0,e\u0301clair", said({"description": "éclair"}), "form NFC"),
     ],
 )
 def test_what_cannot_be_compared_is_refused(scene, words, labels, cause):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from checkpoints import Inert, Reader
+from checkpoints import Reader
 
 CLASSES = {"labels": 10, "fine_labels": 100}  # by the key under which a batch has its labels
 
@@ -32,7 +32,7 @@ def read_batch(path: Path) -> tuple[bytes, list[int], int]:
         items = BatchReader(file, {}).load().items()
     batch = {key.decode() if isinstance(key, bytes) else key: value for key, value in items}
     key = "fine_labels" if "fine_labels" in batch else "labels"
-    raw = batch["data"].state[-1] if isinstance(batch["data"], Inert) else batch["data"]
+    raw = getattr(batch["data"], "state", [batch["data"]])[-1]
     labels = [int(label) for label in batch[key]]
     if not labels or not all(0 <= label < CLASSES[key] for label in labels):
         raise ValueError(f"its {key} are not a list of classes below {CLASSES[key]}")
