@@ -84,6 +84,62 @@ def test_a_users_checkpoint_needs_its_normalisation_and_must_match(tmp_path, run
     assert Model(tmp_path / "mine.onnx").classes == 10
 
 
+def prefixed(prefix, state):
+    return {prefix + name: value for name, value in state.items()}
+
+
+# Each has the weights that are meant, a, and may have others, b. Then come the options that it needs.
+CHECKPOINTS = {
+    "timm": (lambda a, b: {"state_dict": b, "state_dict_ema": prefixed("module.", a)}, ""),
+    "torchvision": (
+        lambda a, b: {
+            "model": b,
+            "model_ema": {"n_averaged": torch.ones(())} | prefixed("module.", a),
+        },
+        "",
+    ),
+    "no average": (lambda a, b: {"model": a, "model_ema": None, "loss": {"w": torch.ones(1)}}, ""),
+    "tutorial": (lambda a, b: {"epoch": 3, "model_state_dict": a}, ""),
+    "lightning": (lambda a, b: {"state_dict": prefixed("net._orig_mod.", a)}, ""),
+    "two keys": (lambda a, b: {"model": b, "ema": a}, "--key ema"),
+    "two prefixes": (
+        lambda a, b: prefixed("student.", b) | prefixed("teacher.", a),
+        "--prefix teacher",
+    ),
+    "more layers": (
+        lambda a, b: prefixed("module.", a) | {"temperature": torch.ones(1)},
+        "--prefix module.",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def two_resnets():
+    meant = create("resnet18", num_classes=10)
+    state = meant.network.state_dict()
+    return meant, state, state | {"fc.weight": -state["fc.weight"]}
+
+
+@pytest.mark.parametrize("layout", CHECKPOINTS)
+def test_a_training_checkpoint_gives_the_weights_that_are_meant(tmp_path, run, two_resnets, layout):
+    (model, *states), (arrange, options) = two_resnets, CHECKPOINTS[layout]
+    torch.save(arrange(*states), tmp_path / "last.pt")
+    command = [tmp_path / "last.pt", "-o", tmp_path / "out", "--architecture=torchvision/resnet18"]
+    command += ["--classes=10", "--size=32", "--mean", *model.mean, "--std", *model.std]
+    if options:
+        status, message = run(*command)
+        assert status == 2 and f"give {options.split()[0]}" in message
+    assert run(*command, *options.split())[0] == 0
+    ours = Classifier(Model(tmp_path / "out"), device="cpu").logits(toys.pictures(1))
+    assert distance(ours, model(toys.as_input(toys.pictures(1))).numpy()) < 1e-4
+
+
+def test_options_that_cannot_apply_are_refused(tmp_path, run):
+    assert "random head" in run("timm/resnet18", "--classes", 10, "-o", tmp_path / "out")[1]
+    (tmp_path / "NRP.pth").touch()
+    assert "--architecture" in run(tmp_path / "NRP.pth", "--mean", 0, 0, 0)[1]
+
+
 @pytest.mark.parametrize(("dense", "parameters"), [(True, 16_550_275), (False, None)])
 def test_a_purifier_stands_before_a_victim(scene, run, dense, parameters):
     state = toys.purifier_state(dense)

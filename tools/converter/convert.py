@@ -27,7 +27,7 @@ import torchvision
 from safetensors.torch import save_file
 
 import cifar
-from checkpoints import State, read_state
+from checkpoints import State, read_checkpoint, read_published, unwrap
 from parity import distance
 from published import Denoising, Generator, Purifier, from_tensorpack
 from rap import Classifier, Error, Model
@@ -68,7 +68,7 @@ def published(path: Path) -> Source:
             state,
             DENOISING[stem],
         )
-    state = read_state(path)
+    state = read_published(path)
     if "conv_first.weight" in state:
         name = "nrp_resg" if "conv_last.weight" in state else "nrp"
         return Source(Normalised(Purifier(state), (0,) * 3, (1,) * 3), name, 32, state, name)
@@ -93,6 +93,8 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
         raise ValueError(f"{name} is not a file, timm/NAME or torchvision/NAME[.WEIGHTS]")
     if state and not (a.mean and a.std):
         raise ValueError("a checkpoint does not say how to normalise; give --mean and --std")
+    if a.classes and not state:
+        raise ValueError("--classes is for a checkpoint; published weights would get a random head")
     options: dict[str, Any] = {"num_classes": a.classes} if a.classes else {}
     architecture, _, tag = own.partition(".")
     if library == "timm":
@@ -107,7 +109,7 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
             getattr(weights.transforms(), key) for key in ("mean", "std", "crop_size")
         )
     if state:
-        network.load_state_dict(state)
+        network.load_state_dict(unwrap(state, dict(network.named_parameters()), a.prefix))
     parameters = dict(network.state_dict())
     if library == "timm" and architecture.startswith("vgg"):
         network = TorchvisionVgg(network)
@@ -118,6 +120,20 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
         parameters,
         f"{architecture}/model.onnx" if name in LIBRARY_VICTIMS and not state else None,
     )
+
+
+def find_source(a: argparse.Namespace) -> Source:
+    file = Path(a.source)
+    if a.architecture:
+        state, key = read_checkpoint(file, a.key)
+        if key:
+            print(f"{file}: the weights under '{key}'")
+        return from_library(a.architecture, state, a)
+    if not file.is_file():
+        return from_library(a.source, None, a)
+    if any((a.classes, a.size, a.mean, a.std, a.key, a.prefix)):
+        raise ValueError("those options are for a checkpoint of your own; give its --architecture")
+    return published(file)
 
 
 def write_folder(source: Source, classes: int, folder: Path) -> None:
@@ -173,6 +189,8 @@ def main() -> int:
     parser.add_argument("source")
     parser.add_argument("-o", "--output", type=Path)
     parser.add_argument("--architecture", help="of a checkpoint: timm/NAME or torchvision/NAME")
+    parser.add_argument("--key", help="of the state dict, in a checkpoint that holds several")
+    parser.add_argument("--prefix", help="of the network's tensors, in a state dict with others")
     parser.add_argument("--classes", type=int)
     parser.add_argument("--size", type=int)
     parser.add_argument("--mean", type=float, nargs=3)
@@ -183,10 +201,7 @@ def main() -> int:
         if cifar.is_batch(file) and a.output:
             print(f"{a.output}: {cifar.unpack(file, a.output)} images")
             return 0
-        if a.architecture:
-            source = from_library(a.architecture, read_state(file), a)
-        else:
-            source = published(file) if file.is_file() else from_library(a.source, None, a)
+        source = find_source(a)
         if not a.output and not source.name:
             raise ValueError("name the output with -o")
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
