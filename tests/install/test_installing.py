@@ -95,6 +95,15 @@ def test_the_wheel_attacks_from_the_systems_python(home):
     assert (home / "clone/env/share/man/man1/rap.1").exists()
 
 
+def test_the_wheel_has_its_own_name_and_the_tag_of_the_glibc_that_it_needs(home, tmp_path):
+    (wheel,) = (home[0] / "dist").glob("*.whl")
+    tag = re.fullmatch(r"rap_transfer-[\d.]+-py3-none-manylinux_2_(\d+)_\w+\.whl", wheel.name)
+    shutil.unpack_archive(wheel, tmp_path, "zip")
+    files = [tmp_path / "rap/native/bin/rap", *tmp_path.rglob("*.so*")]
+    headers = subprocess.check_output(["objdump", "--private-headers", *files], text=True)
+    assert max(map(int, re.findall(r" GLIBC_2\.(\d+)", headers))) == int(tag[1]) <= 28
+
+
 def test_a_moved_installation_loads_only_its_own_libraries_and_glibc(home):
     home, variables = home
     for program in ("rap/bin/rap", "rap/lib/librap.so"):
