@@ -9,86 +9,11 @@
 #include <unistd.h>
 
 #include "host/graph/device.h"
+#include "tools/cli/ranks.h"
 
 #define MEMBER_VARIABLE "RAP_MEMBER"
 
-enum { MOST_SHARDS = 100000, MOST_GPUS = 64, SPARE_WORDS = 2 };
-
-/* Each launcher's variables. A batch script also has SLURM_PROCID and SLURM_NTASKS, but it is one
- * process: only a step of srun has SLURM_STEP_NUM_TASKS. */
-static const struct {
-    const char *rank, *size, *local_rank, *local_size;
-} launchers[] = {
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
-     "OMPI_COMM_WORLD_LOCAL_SIZE"},
-    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL},
-};
-
-/* -1 if it is not set to a number. */
-static long number_in(const char *variable)
-{
-    const char *text = variable ? rap_environment(variable) : NULL;
-    return text ? rap_class_number(text) : -1;
-}
-
-static bool is_share(long index, long count, rap_share *share)
-{
-    const bool valid = index >= 0 && index < count && count <= MOST_SHARDS;
-    if (valid)
-        *share = (rap_share){index, count};
-    return valid;
-}
-
-static bool parse_share(const char *text, rap_share *share)
-{
-    char index[16];
-    const char *slash = strchr(text, '/');
-    snprintf(index, sizeof index, "%.*s", slash ? (int)(slash - text) : 0, text);
-    return slash && is_share(rap_class_number(index), rap_class_number(slash + 1), share);
-}
-
-bool cli_find_shard(const char *text, rap_share *shard, rap_error *error)
-{
-    *shard = (rap_share){0, 1};
-    if (text)
-        return parse_share(text, shard) ||
-               rap_fail(error, RAP_INPUT, "--shard takes I/N, with I from 0 to N - 1, not '%s'",
-                        text);
-    for (size_t i = 0; i < RAP_COUNT(launchers); i++)
-        if (is_share(number_in(launchers[i].rank), number_in(launchers[i].size), shard))
-            break;
-    return true;
-}
-
-/* From a list such as "4(x2),3". */
-static long slurm_tasks_here(void)
-{
-    const char *at = rap_environment("SLURM_STEP_TASKS_PER_NODE");
-    for (long node = number_in("SLURM_NODEID"); at && node >= 0;) {
-        char *end = NULL;
-        const long tasks = strtol(at, &end, 10);
-        node -= *end == '(' && end[1] ? strtol(end + 2, NULL, 10) : 1;
-        if (node < 0)
-            return tasks;
-        at = strchr(end, ',') ? strchr(end, ',') + 1 : NULL;
-    }
-    return -1;
-}
-
-/* This process among those that see the same GPUs. */
-static rap_share find_neighbours(void)
-{
-    rap_share local = {0, 1};
-    for (size_t i = 0; i < RAP_COUNT(launchers); i++) {
-        const bool own_gpus = !launchers[i].local_size && rap_environment("SLURM_GPUS_PER_TASK");
-        const long size =
-            launchers[i].local_size ? number_in(launchers[i].local_size) : slurm_tasks_here();
-        if (!own_gpus && is_share(number_in(launchers[i].local_rank), size, &local))
-            break;
-    }
-    return local;
-}
+enum { MOST_GPUS = 64, SPARE_WORDS = 2 };
 
 bool cli_sweep_words(rap_sweep *sweep, const cli_arguments *arguments, cli_words *words,
                      rap_error *error)
@@ -171,9 +96,9 @@ bool cli_run_shard(rap_sweep *sweep, const cli_arguments *arguments, rap_share s
     const char *device = sweep->cells[0].cell.config.device,
                *role = rap_environment(MEMBER_VARIABLE);
     const size_t gpus = rap_min(rap_gpu_count(device), MOST_GPUS);
-    const rap_share local = find_neighbours();
+    const rap_share local = cli_find_neighbours(gpus);
     rap_share member = {0, local.index < gpus ? (gpus - local.index - 1) / local.count + 1 : 1};
-    *leader = !role || !parse_share(role, &member);
+    *leader = !role || !cli_parse_share(role, &member);
     if (!*leader) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         cli_quieten();

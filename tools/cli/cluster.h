@@ -1,13 +1,10 @@
-/* How a sweep spreads over ranks, GPUs and Slurm. */
+/* How a sweep spreads over GPUs and Slurm's arrays. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "host/sweep/shard.h"
 #include "tools/cli/cli.h"
-
-/* "I/N", or if that is NULL the rank that srun or mpirun gave this process. */
-bool cli_find_shard(const char *text, rap_share *shard, rap_error *error);
 
 /* The words of a command that runs the same sweep, without any --shard. */
 typedef struct {
@@ -29,6 +26,7 @@ bool cli_spawn(const char *const *words, const char *variable, pid_t *child, rap
 /* Whether it exited with 0. */
 bool cli_await(pid_t child);
 
-/* Writes the job script into the sweep's folder, and submits it as an array of `tasks`. */
+/* Writes the job script into the sweep's folder, and submits it as an array of `tasks`, or of
+ * a number that suits the work and the cluster if that is 0. */
 bool cli_submit(rap_sweep *sweep, const cli_arguments *arguments, size_t tasks, const char *extra,
                 rap_error *error);

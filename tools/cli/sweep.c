@@ -2,6 +2,7 @@
 #include "host/sweep/estimate.h"
 #include "tools/cli/cluster.h"
 #include "tools/cli/output.h"
+#include "tools/cli/ranks.h"
 
 typedef struct {
     const char *data, *shard, *sbatch;
@@ -49,12 +50,29 @@ static bool print_cells(json_t *list, rap_error *error)
     return rap_study_close(&text, true, error);
 }
 
-static bool print_state(rap_sweep *sweep, const cli_arguments *arguments, bool timed,
+/* A shard exits with 0 when its own part is done, since a launcher would otherwise end the rest. */
+static void note_unfinished(json_t *state, rap_share shard, const rap_monitor *monitor)
+{
+    const double left = number_at(state, "cells") - number_at(state, "finished");
+    if (left > 0 && shard.count > 1)
+        rap_notice(monitor,
+                   "this was only shard %zu/%zu, and the sweep is not finished until the other "
+                   "shards are; --shard 0/1 does all that is left",
+                   shard.index, shard.count);
+    else if (left > 0)
+        rap_notice(monitor, "the sweep is not finished; the same command completes it");
+}
+
+/* `shard` is NULL in a dry run, which is timed. */
+static bool print_state(rap_sweep *sweep, const cli_arguments *arguments, const rap_share *shard,
                         rap_error *error)
 {
+    const bool timed = !shard;
     json_t *state = rap_sweep_estimate(sweep, timed, error);
     if (!state)
         return false;
+    if (shard)
+        note_unfinished(state, *shard, arguments->monitor);
     cli_end_progress();
     bool ok = true;
     if (arguments->json) {
@@ -82,15 +100,13 @@ static bool act(rap_sweep *sweep, const cli_arguments *arguments, rap_share shar
     const sweep_options *o = (const sweep_options *)&arguments->own;
     bool leader = true;
     if (o->dry_run)
-        return print_state(sweep, arguments, true, error);
+        return print_state(sweep, arguments, NULL, error);
     if (!rap_sweep_publish(sweep, error))
         return false;
     if (o->slurm)
-        return cli_submit(sweep, arguments,
-                          o->tasks ? (size_t)o->tasks : rap_min(rap_sweep_blocks(sweep), 8),
-                          o->sbatch, error);
+        return cli_submit(sweep, arguments, (size_t)o->tasks, o->sbatch, error);
     return cli_run_shard(sweep, arguments, shard, &leader, error) &&
-           (!leader || print_state(sweep, arguments, false, error));
+           (!leader || print_state(sweep, arguments, &shard, error));
 }
 
 static bool run(const cli_arguments *arguments, rap_error *error)
