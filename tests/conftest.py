@@ -29,12 +29,27 @@ def scene(tmp_path):
 
 
 @pytest.fixture
-def mirror(scene):
+def mirror_answers():
+    """The statuses and headers that the mirror sends before any file."""
+    return []
+
+
+@pytest.fixture
+def mirror(scene, mirror_answers):
     """The variables that make `rap fetch nips2017` take the scene's images."""
 
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def do_GET(self):
+            if not mirror_answers:
+                return super().do_GET()
+            status, headers = mirror_answers.pop()
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            return self.end_headers()
 
     handler = functools.partial(Quiet, directory=scene.data)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -27,47 +27,102 @@ static bool read_weights(rap_model *model, const char *path, bool from_hub, bool
            rap_fail_in(error, "%s", path);
 }
 
-static bool find_file(const char *source, bool from_hub, const char *file, rap_path *path,
-                      const rap_monitor *monitor, rap_error *error)
+/* A folder, or else a repository. */
+typedef struct {
+    const char *folder;
+    rap_hub_repository repository;
+    const rap_monitor *monitor;
+} model_files;
+
+static bool find_file(model_files *files, const char *file, rap_path *path, rap_error *error)
 {
-    return from_hub ? rap_hub_fetch(source, file, path, monitor, error)
-                    : rap_path_format(path, error, "%s/%s", source, file);
+    return files->folder ? rap_path_format(path, error, "%s/%s", files->folder, file)
+                         : rap_hub_fetch(&files->repository, file, path, files->monitor, error);
 }
 
-static rap_model *read_config(const char *name, const char *source, bool from_hub,
-                              bool *transformers, const rap_monitor *monitor, rap_error *error)
+static json_t *read_json(model_files *files, const char *file, rap_path *path, rap_error *error)
 {
-    rap_path path, second;
-    json_t *config = find_file(source, from_hub, "config.json", &path, monitor, error)
-                         ? rap_json_read(path.text, RAP_LARGEST_CONFIG, error)
-                         : NULL;
-    json_t *preprocessor = NULL;
-    rap_model *model = NULL;
+    return find_file(files, file, path, error)
+               ? rap_json_read(path->text, RAP_LARGEST_CONFIG, error)
+               : NULL;
+}
+
+/* transformers prefers an image processor that is nested in processor_config.json. */
+static json_t *read_processor(model_files *files, const char *config, rap_path *path,
+                              rap_error *error)
+{
+    if (!rap_path_format(path, error, "%.*s/processor_config.json",
+                         (int)(strrchr(config, '/') - config), config))
+        return NULL;
+    if (rap_exists(path->text)) {
+        json_t *outer = rap_json_read(path->text, RAP_LARGEST_CONFIG, error);
+        if (!outer)
+            return NULL;
+        json_t *nested = json_incref(json_object_get(outer, "image_processor"));
+        json_decref(outer);
+        if (nested)
+            return nested;
+    }
+    return read_json(files, "preprocessor_config.json", path, error);
+}
+
+static bool apply_processor(rap_model *model, model_files *files, const char *config,
+                            rap_error *error)
+{
+    rap_path path;
+    json_t *processor = read_processor(files, config, &path, error);
+    if (!processor)
+        return false;
+    const bool ok = rap_transformers_preprocess(model, processor, error);
+    json_decref(processor);
+    return ok || rap_fail_in(error, "%s", path.text);
+}
+
+static rap_model *read_config(const char *name, model_files *files, bool *transformers,
+                              rap_error *error)
+{
+    rap_path path;
+    json_t *config = read_json(files, "config.json", &path, error);
+    if (!config)
+        return NULL;
     *transformers =
         json_object_get(config, "model_type") && !json_object_get(config, "architecture");
-    if (*transformers &&
-        find_file(source, from_hub, "preprocessor_config.json", &second, monitor, error))
-        preprocessor = rap_json_read(second.text, RAP_LARGEST_CONFIG, error);
-    if (*transformers ? preprocessor != NULL : config != NULL) {
-        model = *transformers ? rap_transformers_model(name, config, preprocessor, error)
-                              : rap_timm_model(name, config, error);
-        if (!model)
-            rap_error_prefix(error, "%s", path.text);
-    }
+    rap_model *model = *transformers ? rap_transformers_model(name, config, error)
+                                     : rap_timm_model(name, config, error);
     json_decref(config);
-    json_decref(preprocessor);
-    return model;
+    if (!model) {
+        rap_error_prefix(error, "%s", path.text);
+        return NULL;
+    }
+    if (!*transformers || apply_processor(model, files, path.text, error))
+        return model;
+    rap_model_free(model);
+    return NULL;
+}
+
+static bool complete(rap_model *model, model_files *files, bool transformers, rap_error *error)
+{
+    rap_path path;
+    if (!find_file(files, RAP_HUB_WEIGHTS, &path, error) ||
+        !read_weights(model, path.text, !files->folder, transformers, error))
+        return false;
+    rap_pool *pool = &model->weights.pool;
+    const rap_hub_repository *repository = &files->repository;
+    model->source =
+        files->folder ? rap_pool_printf(pool, error, "%s", files->folder)
+                      : rap_pool_printf(pool, error, "%s@%s", repository->name, repository->commit);
+    return model->source && (files->folder || rap_hub_pin(repository, error));
 }
 
 static rap_model *load(const char *name, const char *source, bool from_hub,
                        const rap_monitor *monitor, rap_error *error)
 {
-    rap_path path;
+    model_files files = {.folder = from_hub ? NULL : source, .monitor = monitor};
+    if (from_hub && !rap_hub_open(&files.repository, source, error))
+        return NULL;
     bool transformers = false;
-    rap_model *model = read_config(name, source, from_hub, &transformers, monitor, error);
-    if (model && (model->source = rap_pool_printf(&model->weights.pool, error, "%s", source)) &&
-        find_file(source, from_hub, "model.safetensors", &path, monitor, error) &&
-        read_weights(model, path.text, from_hub, transformers, error))
+    rap_model *model = read_config(name, &files, &transformers, error);
+    if (model && complete(model, &files, transformers, error))
         return model;
     rap_model_free(model);
     return NULL;
@@ -100,12 +155,20 @@ static rap_model *load_converted(const rap_catalogue_entry *entry, const rap_mon
     return model;
 }
 
-static rap_model *load_entry(const rap_catalogue_entry *entry, const rap_monitor *monitor,
-                             rap_error *error)
+/* `revision` is empty, or starts with its '@'. */
+static rap_model *load_entry(const rap_catalogue_entry *entry, const char *revision,
+                             const rap_monitor *monitor, rap_error *error)
 {
-    rap_model *model = entry->repository
-                           ? load(entry->name, entry->repository, true, monitor, error)
-                           : load_converted(entry, monitor, error);
+    rap_path name, source;
+    rap_model *model = NULL;
+    if (!entry->repository && *revision)
+        rap_error_set(error, RAP_INPUT, "%s is a converted file, which has no revisions",
+                      entry->name);
+    else if (!entry->repository)
+        model = load_converted(entry, monitor, error);
+    else if (rap_path_format(&name, error, "%s%s", entry->name, revision) &&
+             rap_path_format(&source, error, "%s%s", entry->repository, revision))
+        model = load(name.text, source.text, true, monitor, error);
     if (model)
         model->resizes = entry->resizes;
     return model;
@@ -143,9 +206,10 @@ rap_model *rap_model_load(const char *name, const rap_monitor *monitor, rap_erro
     if (alias && name[alias] == '=' && !rap_exists(name))
         return load_as(name, (int)alias, monitor, error);
     rap_suggestion suggestion = {.word = name};
+    const size_t length = rap_exists(name) ? strlen(name) : strcspn(name, "@");
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
-        if (strcasecmp(entry->name, name) == 0)
-            return load_entry(entry, monitor, error);
+        if (strncasecmp(entry->name, name, length) == 0 && !entry->name[length])
+            return load_entry(entry, name + length, monitor, error);
         rap_suggest(&suggestion, entry->name);
     }
     if (rap_is_folder(name))

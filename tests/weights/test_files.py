@@ -93,6 +93,9 @@ def test_a_bad_weight_file_is_named_before_any_work(scene, cause):
     assert not scene.parts.exists()
 
 
+PLAIN = {"mean": [0, 0, 0], "std": [1, 1, 1]}
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -102,6 +105,16 @@ def test_a_bad_weight_file_is_named_before_any_work(scene, cause):
         ({"pretrained_cfg": {"mean": [0, 0, 0], "std": [1, 0, 1]}}, "std positive"),
         ({"global_pool": "max"}, "global_pool 'max'"),
         ({"model_args": {"act_layer": "gelu"}}, "model_args 'act_layer'"),
+        ({"model_args": {"in_chans": 1}}, "model_args 'in_chans'"),
+        ({"pretrained_cfg": PLAIN | {"global_pool": "max"}}, "global_pool 'max'"),
+        ({"pretrained_cfg": PLAIN | {"label_offset": 1}}, "label_offset"),
+        (
+            {
+                "architecture": "vit_tiny_patch16_224",
+                "pretrained_cfg": PLAIN | {"input_size": [3, 112, 448]},
+            },
+            "not the 224 x 224",
+        ),
         ({"num_classes": 0}, "at least 2 classes"),
     ],
 )

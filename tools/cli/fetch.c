@@ -1,5 +1,6 @@
 #include "host/sweep/fetch.h"
 #include "host/base/files.h"
+#include "host/sweep/nips.h"
 #include "tools/cli/cli.h"
 
 static bool is_nips(const char *name)

@@ -10,16 +10,16 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     printf(row, "name", "repository, or the file for tools/convert", "cached", "weights");
     for (const rap_catalogue_entry *entry = rap_catalogue; entry->name; entry++) {
         rap_path path;
-        const bool cached =
-            entry->repository
-                ? rap_hub_cached(entry->repository, "model.safetensors", &path)
-                : rap_catalogue_folder(entry, &path, error) && rap_is_folder(path.text);
+        const bool cached = entry->repository ? rap_hub_cached(entry->repository)
+                                              : rap_catalogue_folder(entry, &path, error) &&
+                                                    rap_is_folder(path.text);
         printf(row, entry->name, entry->repository ? entry->repository : entry->file,
                cached ? "yes" : "no", entry->note);
     }
-    puts(
-        "\nA model may also be a hub repository, a folder with config.json and model.safetensors,\n"
-        "an .onnx file or random:ARCHITECTURE. The architectures are:");
+    puts("\nA model may also be a hub repository (OWNER/NAME or OWNER/NAME@REVISION), a folder "
+         "with\n"
+         "config.json and model.safetensors, an .onnx file or random:ARCHITECTURE.\nThe "
+         "architectures are:");
     for (const rap_architecture *const *family = rap_families; *family; family++) {
         int column = 0;
         for (const rap_architecture *architecture = *family; architecture->name; architecture++) {
