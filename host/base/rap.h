@@ -168,7 +168,7 @@ typedef struct {
 } rap_job;
 
 /* These return what the command prints with --json, which the caller passes to free(). Threads may
- * run jobs side by side if HDF5 was built to be thread-safe. */
+ * run jobs side by side: they take turns in HDF5, which need not be a thread-safe build. */
 RAP_API char *rap_job_attack(const rap_job *job, rap_error *error);
 RAP_API char *rap_job_eval(const rap_job *job, rap_error *error);
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define TEMPORARY_STEM "writing"
 #define UNIT_FORMAT "%010zu-%010zu.h5"
 
 static bool lock_path(const rap_parts *parts, rap_path *path, rap_error *error)
@@ -24,7 +25,7 @@ bool rap_parts_name(rap_parts *parts, const char *result, rap_error *error)
     return (realpath(result, parts->result.text) ||
             rap_path_format(&parts->result, error, "%s", result)) &&
            rap_path_format(&parts->folder, error, "%s.parts", parts->result.text) &&
-           rap_path_format(&stem, error, "%s/writing", parts->folder.text) &&
+           rap_path_format(&stem, error, "%s/" TEMPORARY_STEM, parts->folder.text) &&
            rap_path_temporary(&parts->temporary, stem.text, error);
 }
 
@@ -44,7 +45,8 @@ static int is_unit(const struct dirent *entry)
 
 static int is_temporary(const struct dirent *entry)
 {
-    return rap_has_extension(entry->d_name, ".tmp");
+    return strncmp(entry->d_name, TEMPORARY_STEM ".", strlen(TEMPORARY_STEM ".")) == 0 &&
+           rap_has_extension(entry->d_name, ".tmp");
 }
 
 static void remove_files(const rap_parts *parts, int (*wanted)(const struct dirent *))

@@ -195,6 +195,9 @@ static json_t *score_images(const rap_eval_inputs *inputs, const rap_image_sourc
     json_t *summary = rap_summary_new(&source->images, NULL, error);
     const bool ok =
         summary &&
+        (!config->clean ||
+         json_object_set_new(summary, "missing", json_integer((json_int_t)inputs->missing)) == 0 ||
+         rap_json_made(NULL, error)) &&
         (!config->clean || audit_budget(source, config->eps, summary, job->monitor, error)) &&
         rap_score_victims(&scoring, source, NULL, &scored, error);
     if (ok && !config->clean && config->label_check && scored.count)

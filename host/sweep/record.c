@@ -144,6 +144,7 @@ static json_t *keyed_part(json_t *record, int format)
     json_t *generator = json_object_get(record, "generator_sha256");
     if (json_object_set_new(part, "surrogates", keyed_surrogates(record, format)) != 0 ||
         (generator && json_object_set(part, "ttp.generator", generator) != 0) ||
+        (format > 1 && json_object_set(part, "height", json_object_get(data, "height")) != 0) ||
         json_object_set(part, "the number of images", json_object_get(data, "count")) != 0 ||
         json_object_set(part, "images or labels", json_object_get(data, "sha256")) != 0 ||
         json_object_set(part, "partner images", json_object_get(data, "partners_sha256")) != 0) {

@@ -106,7 +106,7 @@ static uint64_t clean_key_of(const rap_result *result)
     const rap_images *images = &result->images;
     const char *data =
         json_string_value(json_object_get(json_object_get(result->config, "data"), "sha256"));
-    return rap_hash(rap_hash_text(data ? data : result->path),
+    return rap_hash(rap_hash_text(data ? data : result->path) + (uint64_t)images->height,
                     images->targets ? images->targets : images->labels,
                     images->count * sizeof *images->labels);
 }

@@ -258,6 +258,14 @@ def test_each_cell_of_a_sweep_has_its_own_protocols_victims(scene, hub):
     assert names == [["resnet50"], ["resnet50_v2"]]
 
 
+def test_the_same_bytes_in_another_shape_are_other_images(scene):
+    pixels, labels = scene.images.pixels[:2], scene.images.labels[:2]
+    options = {"surrogate": scene.surrogate_folder, "method": "fgsm", "output": scene.output}
+    attack(pixels, labels, **options)
+    with pytest.raises(Error, match="height = 32, not 16"):
+        attack(pixels.reshape(2, 16, 64, 3), labels, **options)
+
+
 def test_an_image_that_is_edited_during_the_run_stops_it(scene):
     last = scene.data / "images" / "image-39.png"
 
