@@ -123,7 +123,7 @@ bool rap_tiff_decode(const char *path, rap_image *image, rap_error *error)
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, &first);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, &first);
     TIFFOpenOptionsSetMaxSingleMemAlloc(options, LARGEST_STRIP);
-    TIFF *tiff = TIFFOpenExt(path, "rm", options);
+    TIFF *tiff = TIFFOpenExt(path, "r", options);
     TIFFOpenOptionsFree(options);
     if (!tiff)
         return rap_fail(error, RAP_INPUT, "damaged TIFF: %s", first.text);
