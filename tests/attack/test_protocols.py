@@ -134,7 +134,7 @@ def test_ttp_from_a_file_with_the_published_name(scene, tmp_path, monkeypatch):
     assert len(config_of(scene.output)["generator_sha256"]) == 64
 
     larger = [
-        Image.fromarray(p).resize((40, 40), Image.Resampling.BICUBIC)
+        Image.fromarray(p).resize((40, 40), Image.Resampling.BILINEAR)
         for p in scene.images.pixels[:2]
     ]
     clean = np.stack([np.asarray(picture)[2:37, 2:37] for picture in larger])
