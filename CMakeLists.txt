@@ -80,7 +80,8 @@ target_link_libraries(rap_objects PUBLIC rap_base)
 add_library(rap_library SHARED)
 set_target_properties(rap_library PROPERTIES OUTPUT_NAME rap EXPORT_NAME rap)
 target_link_libraries(rap_library PRIVATE rap_objects)
-target_link_options(rap_library PRIVATE
+# nodelete: a thread of host/cpu/spinning.c may outlive the last call, and so a dlclose().
+target_link_options(rap_library PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
 target_include_directories(rap_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/host/base> $<INSTALL_INTERFACE:include>)

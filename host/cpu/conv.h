@@ -4,6 +4,7 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include "host/base/host_device.h"
+#include "host/cpu/spinning.h"
 
 typedef struct rap_cpu_conv rap_cpu_conv;
 typedef struct rap_winograd rap_winograd;
@@ -17,6 +18,7 @@ typedef struct {
     size_t workspace_bytes;  /* the most that one of them needs */
     rap_winograd *winograds; /* likewise share weights */
     float *scratch;          /* theirs, for each lane */
+    rap_spin_watch spin_watch;
 } rap_cpu;
 
 bool rap_dnnl_ok(dnnl_status_t status, const char *doing, rap_error *error);

@@ -64,7 +64,7 @@ static dnnl_status_t run_step(const rap_cpu *cpu, const cpu_step *step, int lane
     return dnnl_success;
 }
 
-static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, int lane,
+static dnnl_status_t run_lane(rap_cpu *cpu, const cpu_program *program, int lane,
                               const rap_cursor *cursor, bool alone)
 {
     char *workspace = program->workspace + lane * program->workspace_bytes;
@@ -75,6 +75,8 @@ static dnnl_status_t run_lane(const rap_cpu *cpu, const cpu_program *program, in
         status = run_step(cpu, &program->steps[i], lane, workspace, cursor, alone);
         if (seconds)
             seconds[program->steps[i].of_network] += rap_seconds() - began;
+        if (!alone)
+            rap_spin_tick(&cpu->spin_watch);
     }
     return status;
 }
@@ -83,7 +85,8 @@ static bool run(rap_backend *backend, void *prepared, int lanes, int last, rap_c
                 rap_error *error)
 {
     (void)last;
-    const rap_cpu *cpu = (const rap_cpu *)backend;
+    rap_cpu *cpu = (rap_cpu *)backend;
+    rap_spin_resume(&cpu->spin_watch);
     const unsigned mode = get_float_mode();
     set_float_mode(mode | FLUSH_SUBNORMALS);
 
@@ -99,6 +102,7 @@ static bool run(rap_backend *backend, void *prepared, int lanes, int last, rap_c
     }
 
     set_float_mode(mode);
+    rap_spin_tick(&cpu->spin_watch);
     return rap_dnnl_ok((dnnl_status_t)worst, "run a convolution", error);
 }
 
@@ -133,9 +137,13 @@ static void *prepare(rap_backend *backend, const rap_step *steps, size_t count, 
     program->count = count;
     cpu->workspace_bytes = 0;
     const size_t direct = count_before_ties(steps, count);
-    for (size_t i = 0; i < count; i++)
-        if (!prepare_step(cpu, &steps[i], i < direct, lanes, &program->steps[i], error))
-            return NULL;
+    bool ok = true;
+    rap_spin_suspend(&cpu->spin_watch);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = prepare_step(cpu, &steps[i], i < direct, lanes, &program->steps[i], error);
+    rap_spin_restore(&cpu->spin_watch);
+    if (!ok)
+        return NULL;
     program->workspace_bytes = rap_round_up(cpu->workspace_bytes, 4096);
     /* Sized for all threads, of which a lane touches one share: so no huge pages here. */
     program->workspace = rap_pool_alloc(&cpu->host.pool, lanes, program->workspace_bytes, error);
@@ -224,6 +232,11 @@ rap_backend *rap_cpu_open(int index, rap_error *error)
         ok = rap_dnnl_ok(
             dnnl_stream_create(&cpu->streams[lane], cpu->engine, dnnl_stream_default_flags),
             "start", error);
+    if (ok && rap_spin_is_adjustable(backend->lanes)) {
+        double *clocks = rap_pool_alloc(&cpu->host.pool, backend->lanes, sizeof *clocks, error);
+        cpu->spin_watch = (rap_spin_watch){.threads = backend->lanes, .cpu_seconds = clocks};
+        ok = clocks != NULL;
+    }
     if (!ok)
         close_cpu(backend);
     return ok ? backend : NULL;
