@@ -29,7 +29,7 @@ const rap_option rap_options[] = {
     {"targeted", RAP_FLAG, MEMBER(targeted), .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED,
      .help = "aim at the label file's target classes"},
     {"target", RAP_TEXT, MEMBER(target), .placeholder = "CLASS|random",
-     .uses = RAP_FOR_ATTACK | RAP_FOR_LOOP | RAP_KEYED,
+     .uses = FILES | RAP_FOR_LOOP | RAP_KEYED,
      .help = "aim at this class (from 0), or at seeded random ones"},
     {"eps", RAP_PIXELS, MEMBER(eps), .preset = "16/255", .max = 1,
      .uses = ATTACKS | RAP_FOR_EVAL | RAP_KEYED, .help = "the L-infinity budget"},

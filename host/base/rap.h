@@ -184,7 +184,8 @@ typedef struct {
     uint8_t *pixels; /* the caller passes this to free() */
 } rap_image;
 
-/* Reads a PNG or JPEG file as 8-bit RGB, resized to `size` x `size` unless `size` is 0. */
+/* Reads a JPEG, PNG, BMP, PPM, PGM, TIFF or WebP file as Pillow's convert("RGB") does. Unless
+ * `size` is 0, the image is stretched to `size` x `size` with the bicubic filter. */
 RAP_API bool rap_image_read(const char *path, int size, rap_image *image, rap_error *error);
 
 /* Writes a PNG file. */

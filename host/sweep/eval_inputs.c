@@ -1,5 +1,6 @@
 #include "host/sweep/eval_inputs.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "host/base/files.h"
@@ -158,6 +159,23 @@ static bool reconcile_labels(const rap_dataset *adversarial, rap_dataset *clean,
     return true;
 }
 
+/* TransferAttack's generators write a folder for each of ten targets, named by its class. */
+static bool check_not_named_by_target(const rap_job *job, rap_error *error)
+{
+    static const int32_t targets[] = {24, 99, 245, 344, 471, 555, 661, 701, 802, 919};
+    rap_path folder;
+    if (job->images || !realpath(job->inputs[0], folder.text))
+        return true;
+    const int32_t number = rap_class_number(basename(folder.text));
+    for (size_t i = 0; i < RAP_COUNT(targets); i++)
+        if (number == targets[i])
+            return rap_fail(error, RAP_INPUT,
+                            "%s may be named by its target; give --target %d, or --labels FILE for "
+                            "a file's targets",
+                            job->inputs[0], number);
+    return true;
+}
+
 /* Labels come from --labels, or else from a label file beside the adversarial images, or else from
  * the clean data set. The adversarial images' folders are the last resort: a missing one would
  * renumber the rest. */
@@ -186,7 +204,13 @@ static bool open_folders(rap_eval_inputs *f, const rap_job *job, const rap_confi
     f->labelled = from_clean ? clean : adversarial;
     if (config->clean && !from_clean && !reconcile_labels(adversarial, clean, export.folder, error))
         return false;
-    if (!rap_settings_get(config->settings, "targeted")) {
+    if (config->target && export.folder)
+        return rap_fail(error, RAP_INPUT, "%s is an export, with its own goal; leave out --target",
+                        job->inputs[0]);
+    if (config->targeted && !config->target && from_clean && !config->labels &&
+        !check_not_named_by_target(job, error))
+        return false;
+    if (!config->target && !rap_settings_get(config->settings, "targeted")) {
         f->targeted = export.targeted;
         if (!export.folder && adversarial->label_file && adversarial->entries[0].target >= 0)
             rap_notice(job->monitor,
@@ -204,9 +228,16 @@ bool rap_eval_inputs_open(rap_eval_inputs *f, const rap_job *job, const rap_conf
                           int classes, rap_error *error)
 {
     *f = (rap_eval_inputs){.targeted = config->targeted};
-    if (!job->images && rap_is_array_name(job->inputs[0]))
-        return open_arrays(f, job, config, classes, error);
-    return open_folders(f, job, config, classes, error);
+    const int32_t target = config->target ? rap_class_number(config->target) : 0;
+    if (target < 0 || (classes && target >= classes))
+        return rap_fail(error, RAP_INPUT, "--target must be one of the victims' classes, not '%s'",
+                        config->target);
+    const bool arrays = !job->images && rap_is_array_name(job->inputs[0]);
+    if (!(arrays ? open_arrays : open_folders)(f, job, config, classes, error))
+        return false;
+    for (size_t i = 0; config->target && i < f->labelled->count; i++)
+        f->labelled->entries[i].target = target;
+    return true;
 }
 
 void rap_eval_inputs_close(rap_eval_inputs *f)

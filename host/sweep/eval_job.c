@@ -99,7 +99,7 @@ static json_t *eval_result(const rap_job *job, const rap_config *config, rap_vic
                            rap_scoring scoring, rap_error *error)
 {
     static const char *const for_folders[] = {"clean", "labels", "class-order", "size",
-                                              "crop",  "limit",  "targeted"};
+                                              "crop",  "limit",  "targeted",    "target"};
     for (size_t i = 0; i < RAP_COUNT(for_folders); i++)
         if (job->clean || rap_settings_get(job->settings, for_folders[i])) {
             rap_error_set(error, RAP_INPUT,

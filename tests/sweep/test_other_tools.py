@@ -211,6 +211,18 @@ def test_our_export_is_scored_by_its_own_goal_and_targets(scene):
     assert json.loads(done.stdout)["victims"][0]["images"][0]["target"] is None
 
 
+def test_a_folder_for_one_target_is_scored_by_that_target(scene):
+    victims, folder = ("--victims", scene.victim_folder), scene.folder / "24"
+    ours = summary(*scene.attack("--target", 7, *victims))["victims"]
+    rap("export", scene.output, "-o", folder)
+    for name in ("labels.csv", "rap-export.json"):
+        (folder / name).unlink()
+    command = ("eval", folder, "--clean", scene.data, *victims)
+    assert summary(*command, "--target", 7)["victims"] == ours
+    assert "give --target 24" in refusal(*command, "--targeted")
+    assert "victims' classes" in refusal(*command, "--target", "random")
+
+
 def test_an_export_replaces_nothing_and_is_whole_or_refused(scene):
     rap(*scene.attack())
     (scene.folder / "link.png").symlink_to("precious.png")

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import sweeps
-import toys
 from command import (
     STANDIN,
     command_line,
