@@ -18,13 +18,11 @@ static double number_in(json_t *object, const char *key, size_t index)
 static double rate_at(const rap_group *group, const char *victim, size_t point)
 {
     rap_sample rate = {0};
-    json_t *stops = json_object_get(group->runs->run->settings, "snapshots");
     for (const rap_member *m = group->runs; m; m = m->next) {
         const rap_verdicts *v = rap_run_verdicts(m->run, victim);
-        if (v && point == group->runs->run->snapshots)
-            rap_sample_add(&rate, v->tally.successes / v->tally.n);
-        else if (v && json_equal(json_object_get(m->run->settings, "snapshots"), stops))
-            rap_sample_add(&rate, v->snapshot_rates[point]);
+        if (v && v->tally.n > 0)
+            rap_sample_add(&rate, point < m->run->snapshots ? v->snapshot_rates[point]
+                                                            : v->tally.successes / v->tally.n);
     }
     return rate.count > 0 ? 100 * rate.mean : NAN;
 }
@@ -95,11 +93,11 @@ static void write_curves(rap_study *study, const rap_section *section, bool cost
 /* The value's place on the axis, to which it is added if there is room. */
 static size_t place_on(rap_map_axis *axis, const rap_group *group)
 {
-    const char *value = rap_text_at(group->example->grid, axis->name);
+    const char *value = rap_text_at(group->example->facts, axis->name);
     size_t i = 0;
     while (i < axis->count && strcmp(axis->ticks[i], value) != 0)
         i++;
-    if (!rap_is_setting_axis(group->example, axis->name) || i == RAP_MOST_TICKS)
+    if (!rap_is_label_key(group->example, axis->name) || i == RAP_MOST_TICKS)
         return RAP_MOST_TICKS;
     axis->ticks[i] = value;
     axis->count += i == axis->count;
@@ -118,12 +116,27 @@ static int by_value(const void *a, const void *b)
     return values[0] == values[1] ? strcmp(texts[0], texts[1]) : (values[0] > values[1] ? 1 : -1);
 }
 
+/* The sweep's axes that vary, or all that differs between separate results. Whatever else differs
+ * between a sweep's cells follows from its axes, and would give each cell a map of its own. */
+static json_t *axes_of_maps(rap_study *study)
+{
+    json_t *written = json_object_get(study->index, "axes");
+    if (!written)
+        return study->varying;
+    json_t *axes = rap_study_hold(study, json_array());
+    for (size_t i = 0; i < json_array_size(study->varying); i++)
+        for (size_t k = 0; k < json_array_size(written); k++)
+            if (json_equal(json_array_get(study->varying, i), json_array_get(written, k)))
+                rap_study_append(study, axes, rap_text_in(written, k));
+    return axes;
+}
+
 /* The first two axes that have several values in the section. */
-static bool choose_axes(const rap_study *study, const rap_section *section, rap_heat_map *map)
+static bool choose_axes(json_t *axes, const rap_section *section, rap_heat_map *map)
 {
     rap_map_axis *next = &map->rows;
-    for (size_t i = 0; next && i < json_array_size(study->varying); i++) {
-        *next = (rap_map_axis){.name = rap_text_in(study->varying, i)};
+    for (size_t i = 0; next && i < json_array_size(axes); i++) {
+        *next = (rap_map_axis){.name = rap_text_in(axes, i)};
         for (const rap_group *g = section->groups; g; g = g->next)
             place_on(next, g);
         qsort((void *)next->ticks, next->count, sizeof *next->ticks, by_value);
@@ -157,14 +170,16 @@ static void write_maps(rap_study *study, const rap_section *section, const rap_p
 {
     rap_heat_map map = {0};
     const char **panels = (const char **)rap_study_alloc(study, section->count, sizeof *panels);
+    json_t *axes = axes_of_maps(study);
     const char *shown[MOST_MAPS];
     size_t count = 0, i = 0, more = 0;
-    if (!panels || !json_array_size(study->victims) || !choose_axes(study, section, &map))
+    if (!panels || !json_array_size(study->victims) || !choose_axes(axes, section, &map))
         return;
     for (const rap_group *g = section->groups; g; g = g->next, i++) {
         if (place_on(&map.rows, g) == RAP_MOST_TICKS || place_on(&map.columns, g) == RAP_MOST_TICKS)
             continue;
-        const char *rest = rap_setting_without(study, g->example, map.rows.name, map.columns.name);
+        const char *const on_map[] = {map.rows.name, map.columns.name, NULL};
+        const char *rest = rap_label_without(study, g->example, axes, on_map);
         panels[i] = rap_say(study, "%s%s%s", g->method, *rest ? ", " : "", rest);
         size_t k = 0;
         while (k < count && strcmp(shown[k], panels[i]) != 0)
@@ -219,7 +234,28 @@ static json_t *curve_of(const rap_group *group)
     return m ? m->run->flatness : NULL;
 }
 
-bool rap_write_flatness(rap_study *study, const rap_section *sections, FILE *file)
+static size_t count_curves(const rap_group *group, json_t *settings)
+{
+    size_t count = 0;
+    for (const rap_member *m = group->runs; m; m = m->next)
+        count += json_equal(json_object_get(m->run->flatness, "settings"), settings);
+    return count;
+}
+
+const char *rap_curves_left_out(rap_study *study, size_t drawn)
+{
+    size_t total = 0;
+    RAP_EACH_RUN (run, study)
+        total += run->flatness != NULL;
+    if (drawn == total)
+        return NULL;
+    return rap_say(study,
+                   "The plot has %zu of the %zu curves. The others were measured with other "
+                   "settings than the first, or find no room in it.",
+                   drawn, total);
+}
+
+size_t rap_write_flatness(rap_study *study, const rap_section *sections, FILE *file)
 {
     enum { MOST_PANELS = 12 };
     const char *panels[MOST_PANELS];
@@ -227,6 +263,7 @@ bool rap_write_flatness(rap_study *study, const rap_section *sections, FILE *fil
     rap_plot plot = {
         "Distance along a random direction", "Rise in the loss", false, panels, 0, series, 0};
     json_t *settings = NULL;
+    size_t drawn = 0;
     for (const rap_section *s = sections; s && plot.panel_count < MOST_PANELS; s = s->next) {
         bool any = false;
         for (const rap_group *g = s->groups; g; g = g->next) {
@@ -240,11 +277,12 @@ bool rap_write_flatness(rap_study *study, const rap_section *sections, FILE *fil
             const size_t count = json_array_size(json_object_get(curve, "points"));
             if (k == plot.count &&
                 !(series[k] = series_of(study, g, count, MOST_PANELS, s->rows)).y)
-                return false;
+                return 0;
             for (size_t i = 0; k == plot.count && i < count * MOST_PANELS; i++)
                 series[k].y[i] = NAN;
             plot.count += k == plot.count;
             fill_curve(&series[k], plot.panel_count, g, settings);
+            drawn += count_curves(g, settings);
             any = true;
         }
         panels[plot.panel_count] = s->title;
@@ -252,5 +290,5 @@ bool rap_write_flatness(rap_study *study, const rap_section *sections, FILE *fil
     }
     if (file && plot.count)
         rap_svg_plot(file, &plot);
-    return plot.count > 0;
+    return drawn;
 }

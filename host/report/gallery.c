@@ -16,11 +16,11 @@ static const rap_run *best_run(const rap_study *study, bool targeted)
 {
     const rap_run *best = NULL;
     double most = -1.0;
-    for (const rap_run *run = study->runs; run < study->runs + study->count; run++) {
+    RAP_EACH_RUN (run, study) {
         rap_sample rate = {0};
         for (const rap_verdicts *v = run->verdicts; v && v < run->verdicts + run->verdict_count;
              v++)
-            if (!v->white_box)
+            if (!v->white_box && v->tally.n > 0)
                 rap_sample_add(&rate, v->tally.successes / v->tally.n);
         if (run->config && run->targeted == targeted && rate.mean > most) {
             best = run;
@@ -64,12 +64,13 @@ static bool write_picture(const rap_result *result, size_t index, FILE *file, ra
     return ok;
 }
 
-static void write_example(rap_study *study, const rap_run *run, const rap_result *result,
-                          const rap_scores *scores, size_t i, const rap_page *page)
+static bool write_example(rap_study *study, const rap_run *run, const rap_result *result,
+                          const rap_scores *scores, size_t i, const rap_page *page,
+                          rap_error *error)
 {
     const rap_images *images = &result->images;
     fputs("<figure>\n", page->file);
-    write_picture(result, i, page->file, &study->error);
+    const bool ok = write_picture(result, i, page->file, error);
     fputs("<figcaption>\n", page->file);
     rap_page_paragraph(page,
                        rap_say(study, "%s is %s%s%s.", images->ids[i],
@@ -80,29 +81,40 @@ static void write_example(rap_study *study, const rap_run *run, const rap_result
     for (size_t k = 0; k < run->verdict_count; k++) {
         rap_table_add(
             study, &table,
-            rap_say(study, "%s%s", scores[k].name, run->verdicts[k].white_box ? "*" : ""));
+            rap_say(study, "%s%s", run->verdicts[k].name, run->verdicts[k].white_box ? "*" : ""));
         rap_table_add(study, &table,
                       class_name(study, run, scores[k].prediction[images->count + i]));
         rap_table_add(study, &table, class_name(study, run, scores[k].prediction[i]));
     }
     rap_page_table(page, &table);
     fputs("</figcaption></figure>\n", page->file);
+    return ok;
 }
 
+/* Only here are pixels read. If they are damaged, the tables still hold. */
 static void write_run(rap_study *study, const rap_run *run, const rap_page *page)
 {
     rap_result result = {0};
+    rap_error cause = {0};
     rap_scores *scores = rap_study_alloc(study, run->verdict_count, sizeof *scores);
-    bool ok = scores && rap_result_open(&result, run->path, false, &study->error);
+    if (!scores)
+        return;
+    bool ok = rap_result_open(&result, run->path, false, &cause);
     for (size_t k = 0; ok && k < run->verdict_count; k++)
-        ok = rap_result_read_scores(&result, k, &result.pool, &scores[k], &study->error);
-    const char *setting = rap_setting_without(study, run, "", "");
-    rap_page_heading(page, 3,
-                     rap_say(study, "%s %s%s%s, from %s", run->targeted ? "Targeted" : "Untargeted",
-                             run->method, *setting ? ", " : "", setting, run->surrogate));
-    for (size_t i = 0; ok && i < rap_min(result.images.count, EXAMPLES); i++)
-        write_example(study, run, &result, scores, i, page);
-    rap_result_close(&result, ok, &study->error);
+        ok = rap_result_read_scores(&result, run->verdicts[k].index, &result.pool, &scores[k],
+                                    &cause);
+    rap_page_heading(page, 3, rap_run_title(study, run));
+    for (size_t i = 0, shown = 0; ok && i < result.images.count && shown < EXAMPLES; i++)
+        if (rap_image_counts(&result.images, i)) {
+            ok = write_example(study, run, &result, scores, i, page, &cause);
+            shown++;
+        }
+    if (rap_result_close(&result, ok, &cause))
+        return;
+    if (study->index && cause.status == RAP_INPUT)
+        rap_page_paragraph(page, rap_say(study, "Its images cannot be read (%s).", cause.message));
+    else
+        study->error = cause;
 }
 
 void rap_write_gallery(rap_study *study, const rap_page *page)

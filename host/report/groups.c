@@ -1,6 +1,6 @@
 #include "host/report/groups.h"
 
-#include <ctype.h>
+#include <math.h>
 
 #include "host/attack/method.h"
 
@@ -37,35 +37,9 @@ static void split_method(rap_study *study, const char *method, rap_group *group)
     group->method = rap_say(study, "%s%s", group->base, rap_variant_names[group->variant]);
 }
 
-bool rap_is_setting_axis(const rap_run *run, const char *axis)
-{
-    static const char *const others[] = {"surrogate", "targeted", "method", "seed"};
-    const char *value = rap_text_at(run->grid, axis);
-    for (size_t i = 0; i < RAP_COUNT(others); i++)
-        if (strcmp(axis, others[i]) == 0)
-            return false;
-    return *value && !(strcmp(axis, "target") == 0 && isdigit((unsigned char)*value));
-}
-
-/* `one` leaves out every axis that starts with it, if it ends with a dot. */
-const char *rap_setting_without(rap_study *study, const rap_run *run, const char *one,
-                                const char *other)
-{
-    const char *text = "";
-    const size_t length = strlen(one) + !(*one && one[strlen(one) - 1] == '.');
-    for (size_t i = 0; i < json_array_size(study->varying); i++) {
-        const char *axis = rap_text_in(study->varying, i);
-        if (rap_is_setting_axis(run, axis) && strncmp(axis, one, length) != 0 &&
-            strcmp(axis, other) != 0)
-            text = rap_say_setting(study, text, axis, rap_text_at(run->grid, axis));
-    }
-    return text;
-}
-
 static rap_group *find_group(rap_study *study, rap_section *section, const rap_run *run)
 {
-    rap_group wanted = {
-        .setting = rap_setting_without(study, run, "", ""), .example = run, .row = section->rows};
+    rap_group wanted = {.setting = rap_label_of(study, run), .example = run, .row = section->rows};
     split_method(study, run->method, &wanted);
     rap_group **link = &section->groups;
     for (; *link; link = &(*link)->next)
@@ -75,9 +49,9 @@ static rap_group *find_group(rap_study *study, rap_section *section, const rap_r
                 return *link;
             wanted.row = (*link)->row;
         }
-    wanted.plain = rap_setting_without(study, run, "rap.", "");
-    wanted.label =
-        rap_say(study, "%s%s%s", wanted.method, *wanted.setting ? ", " : "", wanted.setting);
+    static const char *const incidental[] = {"rap.", "snapshots", "file", NULL};
+    wanted.plain = rap_label_without(study, run, study->varying, incidental);
+    wanted.label = rap_say_labelled(study, wanted.method, run);
     if ((*link = rap_study_alloc(study, 1, sizeof **link))) {
         **link = wanted;
         section->count++;
@@ -89,7 +63,7 @@ static rap_group *find_group(rap_study *study, rap_section *section, const rap_r
 rap_section *rap_sections_of(rap_study *study)
 {
     rap_section *sections = NULL;
-    for (const rap_run *run = study->runs; run < study->runs + study->count; run++) {
+    RAP_EACH_RUN (run, study) {
         const char *title = rap_say(study, "%s, from %s", run->targeted ? "Targeted" : "Untargeted",
                                     run->surrogate);
         rap_section **link = &sections;
@@ -100,12 +74,10 @@ rap_section *rap_sections_of(rap_study *study)
         rap_group *group = *link ? find_group(study, *link, run) : NULL;
         if (!group || !run->config)
             continue;
-        /* The same result, given twice, is not a second run. */
         rap_member **end = &group->runs;
-        while (*end && strcmp(rap_text_at((*end)->run->config, "key"),
-                              rap_text_at(run->config, "key")) != 0)
+        while (*end)
             end = &(*end)->next;
-        if (!*end && (*end = rap_study_alloc(study, 1, sizeof **end)))
+        if ((*end = rap_study_alloc(study, 1, sizeof **end)))
             (*end)->run = run;
     }
     return sections;
@@ -116,63 +88,15 @@ rap_outcome rap_outcome_of(const rap_group *group, const char *victim)
     rap_outcome outcome = {0};
     for (const rap_member *m = group->runs; m; m = m->next) {
         const rap_verdicts *v = rap_run_verdicts(m->run, victim);
-        if (!v)
+        if (!v || v->tally.n == 0)
             continue;
         rap_sample_add(&outcome.rate, v->tally.successes / v->tally.n);
         outcome.sum.n += v->tally.n;
         outcome.sum.correct += v->tally.correct;
         outcome.sum.successes_of_correct += v->tally.successes_of_correct;
         outcome.sum.margins += v->tally.margins;
-        outcome.images = v->tally.n;
-        outcome.white_box = v->white_box;
+        outcome.images = fmax(outcome.images, v->tally.n);
+        outcome.white_box = outcome.white_box || v->white_box;
     }
     return outcome;
-}
-
-/* An image's mean over the runs on the images of `model`. Returns how many those are. */
-static double image_means(const rap_group *group, const char *victim, const rap_run *model,
-                          size_t image, double *success, double *margin)
-{
-    double runs = 0.0;
-    *success = *margin = 0.0;
-    for (const rap_member *m = group->runs; m; m = m->next) {
-        const rap_verdicts *v = rap_run_verdicts(m->run, victim);
-        if (v && m->run->subjects == model->subjects && m->run->images == model->images) {
-            runs++;
-            *success += v->success[image];
-            *margin += v->margin[image];
-        }
-    }
-    *success /= runs;
-    *margin /= runs;
-    return runs;
-}
-
-bool rap_difference_of(const rap_group *group, const rap_group *baseline, const char *victim,
-                       rap_difference *difference)
-{
-    const rap_run *model = group->runs ? group->runs->run : NULL;
-    double runs = 0.0, gained = 0.0, lost = 0.0;
-    *difference = (rap_difference){0};
-    for (size_t i = 0; model && i < model->images; i++) {
-        double success[2], margin[2];
-        runs = image_means(group, victim, model, i, &success[0], &margin[0]) *
-               image_means(baseline, victim, model, i, &success[1], &margin[1]);
-        if (runs == 0)
-            return false;
-        rap_sample_add(&difference->success, success[0] - success[1]);
-        rap_sample_add(&difference->margin, margin[0] - margin[1]);
-        gained += success[0] > success[1];
-        lost += success[0] < success[1];
-    }
-    difference->p = runs == 1 ? rap_sign_test(gained, lost) : rap_sample_test(&difference->success);
-    return runs > 0;
-}
-
-const rap_group *rap_baseline_of(const rap_section *section, const rap_group *group)
-{
-    for (const rap_group *g = section->groups; group->variant && g; g = g->next)
-        if (!g->variant && strcmp(g->base, group->base) == 0 && strcmp(g->plain, group->plain) == 0)
-            return g;
-    return section->groups == group ? NULL : section->groups;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "host/base/memory.h"
+#include "host/base/text.h"
 
 typedef struct {
     const char *from, *to;
@@ -76,16 +77,18 @@ void rap_page_text(const rap_page *page, const char *text)
         fputc('"', page->file);
     if (csv && first && strchr("=+-@", first) && !is_number(text))
         fputc('\'', page->file); /* or a spreadsheet would take it for a formula */
-    for (const char *at = text; *at; at++) {
+    size_t length = 0;
+    for (const char *at = text; *at; at += length) {
+        bool printable = false;
+        length = rap_next_character(at, &printable);
         const escape *e = find_escape(page->format, at);
-        if (e) {
-            fputs(e->to, page->file);
-            at += strlen(e->from) - 1;
+        if (e || !printable) {
+            fputs(e ? e->to : "?", page->file);
             continue;
         }
         if (page->format == RAP_AS_MARKDOWN && is_markup(text, at))
             fputc('\\', page->file);
-        fputc((unsigned char)*at < ' ' || *at == 0x7f ? '?' : *at, page->file);
+        fwrite(at, 1, length, page->file);
     }
     if (quoted)
         fputc('"', page->file);
@@ -119,8 +122,8 @@ void rap_page_paragraph(const rap_page *page, const char *text)
 static size_t width_of(const char *text)
 {
     size_t width = 0;
-    for (; *text; text++)
-        width += (*text & 0xC0) != 0x80;
+    for (bool printable = false; *text; width++)
+        text += rap_next_character(text, &printable);
     return width;
 }
 

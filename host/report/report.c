@@ -41,15 +41,19 @@ static void write_notes(const rap_page *page)
 {
     static const char *const notes[] = {
         "Success is over all n images, as the RAP paper counts it. 'Of correct' is over those "
-        "whose clean version the victim gets right. An asterisk marks a white-box victim, whose "
-        "weights "
-        "are a surrogate's. A margin is the logit of the target (untargeted: of the label) less "
+        "whose clean version the victim gets right. An asterisk marks a white-box victim, which is "
+        "one of the surrogates. A margin is the logit of the target (untargeted: of the label) "
+        "less "
         "the best other, so an untargeted attack does better the lower it is.",
-        "Runs that differ only in seed or target class are averaged, and SD is their standard "
+        "A row's label has every setting in which the runs differ; data is the start of the hash "
+        "of "
+        "their images and labels. Runs that differ only in seed are averaged, as are the target "
+        "classes of the ten-targets protocol, and SD is their standard "
         "deviation. The interval of a rate is Wilson's, for n images however many runs there are. "
         "Differences are taken image by image, with Student's interval and test. For success in "
         "single runs, p is from McNemar's exact test. No p is corrected for the number of tests.",
-        "L∞ is the largest change in any image, and L2 the mean on the scale of 0 to 1. "
+        "The budget is the whole 8-bit levels within eps. L∞ is the largest change in any image, "
+        "and L2 the mean on the scale of 0 to 1. "
         "Seconds are those of the attack, "
         "without loading and scoring."};
     rap_page_heading(page, 2, "How to read this");
@@ -83,8 +87,12 @@ static void write_document(rap_study *study, const rap_table *missing, const rap
             rap_write_figures(study, section, page);
         rap_write_details(study, section, page);
     }
-    if (html && rap_write_flatness(study, sections, NULL)) {
+    const size_t curves = html ? rap_write_flatness(study, sections, NULL) : 0;
+    if (curves) {
+        const char *left_out = rap_curves_left_out(study, curves);
         rap_page_heading(page, 2, "Flatness");
+        if (left_out)
+            rap_page_paragraph(page, left_out);
         rap_write_flatness(study, sections, page->file);
     }
     if (html)
@@ -130,6 +138,9 @@ char *rap_job_report(const rap_job *job, const char *format, rap_error *error)
         for (size_t i = 2; i + 1 < missing.count; i += 2)
             rap_notice(job->monitor, "%s lacks %s", missing.cells[i], missing.cells[i + 1]);
     } else if (missing.count >= 2) {
+        RAP_EACH_RUN (run, &study)
+            if (run->damage)
+                rap_notice(job->monitor, "a cell is left out: %s", run->damage);
         write_document(&study, &missing, &page);
     }
     return close_study(&study, &draft, true, error);
@@ -139,9 +150,14 @@ char *rap_report_flatness(const rap_job *job, rap_error *error)
 {
     rap_study study;
     rap_draft draft;
+    if (!open_study(&study, &draft, job, error))
+        return close_study(&study, &draft, false, error);
+    const size_t curves = rap_write_flatness(&study, rap_sections_of(&study), draft.file);
+    const char *left_out = rap_curves_left_out(&study, curves);
+    if (curves && left_out)
+        rap_notice(job->monitor, "%s", left_out);
     const bool ok =
-        open_study(&study, &draft, job, error) &&
-        (rap_write_flatness(&study, rap_sections_of(&study), draft.file) ||
-         rap_fail(error, RAP_INPUT, "the results are read-only, so they hold no curve to plot"));
+        curves || !rap_study_ok(&study) ||
+        rap_fail(error, RAP_INPUT, "the results are read-only, so they hold no curve to plot");
     return close_study(&study, &draft, ok, error);
 }

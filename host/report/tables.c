@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "host/report/pairs.h"
+
 #define NONE "–"
 
 void rap_table_add(rap_study *study, rap_table *table, const char *cell)
@@ -94,9 +96,10 @@ static void add_layout_row(rap_study *study, rap_table *table, const rap_group *
         return;
     const char *method = lone ? first->method : first->base;
     bool any = !published;
+    /* Our settings are not the paper's. */
     rap_table_add(study, table,
-                  rap_say(study, "%s%s%s%s", method, *first->setting ? ", " : "", first->setting,
-                          published ? " (paper)" : ""));
+                  published ? rap_say(study, "%s (paper)", method)
+                            : rap_say_labelled(study, method, first->example));
     for (size_t k = 0; k < json_array_size(study->victims); k++) {
         const char *text = join_variants(study, row, lone ? own : present,
                                          rap_text_in(study->victims, k), published);
@@ -169,17 +172,26 @@ static rap_table details_table(rap_study *study, const rap_section *section)
     return table;
 }
 
+/* Student's interval knows nothing of the range of a difference of rates. */
+static rap_interval within_one(rap_interval interval)
+{
+    if (isnan(interval.low))
+        return interval;
+    return (rap_interval){.low = fmax(interval.low, -1.0), .high = fmin(interval.high, 1.0)};
+}
+
 static rap_table differences_table(rap_study *study, const rap_section *section)
 {
     rap_table table =
         rap_table_new(study, "Paired differences",
                       "Method|Less|Victim|Δ success|95% interval|p|Δ margin|95% interval|p", 3);
     for (const rap_group *g = section->groups; g; g = g->next) {
-        const rap_group *baseline = rap_baseline_of(section, g);
+        const rap_group *baseline = NULL;
+        rap_baseline_of(section, g, &baseline);
         for (size_t k = 0; baseline && k < json_array_size(study->victims); k++) {
             const char *victim = rap_text_in(study->victims, k);
             rap_difference d;
-            if (!rap_difference_of(g, baseline, victim, &d))
+            if (!rap_difference_of(study, g, baseline, victim, &d))
                 continue;
             rap_table_add(study, &table, g->label);
             rap_table_add(study, &table, baseline->label);
@@ -187,7 +199,7 @@ static rap_table differences_table(rap_study *study, const rap_section *section)
                 study, &table,
                 rap_say(study, "%s%s", victim, rap_outcome_of(g, victim).white_box ? "*" : ""));
             add_figure(study, &table, "%+.1f", 100 * d.success.mean);
-            add_interval(study, &table, "%+.1f", 100, rap_sample_interval(&d.success));
+            add_interval(study, &table, "%+.1f", 100, within_one(rap_sample_interval(&d.success)));
             add_figure(study, &table, "%.2g", d.p);
             add_figure(study, &table, "%+.2f", d.margin.mean);
             add_interval(study, &table, "%+.2f", 1, rap_sample_interval(&d.margin));
@@ -200,7 +212,7 @@ static rap_table differences_table(rap_study *study, const rap_section *section)
 static rap_table cost_table(rap_study *study, const rap_section *section)
 {
     rap_table table = rap_table_new(study, "Cost and distortion, for each image",
-                                    "Method|Gradients|Seconds|L∞|L2|PSNR, dB|SSIM", 1);
+                                    "Method|Gradients|Seconds|Budget|L∞|L2|PSNR, dB|SSIM", 1);
     for (const rap_group *g = section->groups; g; g = g->next) {
         rap_sample seconds = {0}, l2 = {0}, psnr = {0}, ssim = {0};
         double linf = 0.0;
@@ -216,6 +228,7 @@ static rap_table cost_table(rap_study *study, const rap_section *section)
         rap_table_add(study, &table, g->label);
         add_figure(study, &table, "%.0f", g->runs->run->gradients);
         add_figure(study, &table, seconds.mean < 100 ? "%.3g" : "%.0f", seconds.mean);
+        add_figure(study, &table, "%.0f/255", rap_run_budget(g->runs->run));
         add_figure(study, &table, "%.0f/255", linf);
         add_figure(study, &table, "%.2f", l2.mean);
         add_figure(study, &table, "%.1f", psnr.mean);
@@ -224,18 +237,81 @@ static rap_table cost_table(rap_study *study, const rap_section *section)
     return table;
 }
 
+/* A paragraph that lists the groups of which `remark` has something to say, if there are any. */
+static void write_remarks(rap_study *study, const rap_section *section, const char *opening,
+                          const char *(*remark)(rap_study *, const rap_section *,
+                                                const rap_group *),
+                          const rap_page *page)
+{
+    enum { MOST_LISTED = 20 };
+    const char *list = "";
+    size_t count = 0;
+    for (const rap_group *g = section->groups; g; g = g->next) {
+        const char *text = remark(study, section, g);
+        if (text && count++ < MOST_LISTED)
+            list = rap_say(study, "%s%s%s%s", list, *list ? "; " : "", g->label, text);
+    }
+    if (count > MOST_LISTED)
+        list = rap_say(study, "%s; and %zu more", list, count - MOST_LISTED);
+    if (count)
+        rap_page_paragraph(page, rap_say(study, "%s: %s.", opening, list));
+}
+
+static const char *left_out(rap_study *study, const rap_section *section, const rap_group *group)
+{
+    (void)section;
+    size_t images = 0, total = 0;
+    for (const rap_member *m = group->runs; m; m = m->next) {
+        images += m->run->left_out;
+        total += m->run->images;
+    }
+    if (!images)
+        return NULL;
+    return rap_say(study, " (%zu of %zu%s)", images, total,
+                   group->runs->next ? " over its runs" : "");
+}
+
+static const char *never_starts(rap_study *study, const rap_section *section,
+                                const rap_group *group)
+{
+    (void)section;
+    json_t *settings = group->example->settings;
+    const json_int_t start = json_integer_value(json_object_get(settings, "rap.start"));
+    if (!group->variant || start < json_integer_value(json_object_get(settings, "iterations")))
+        return NULL;
+    return rap_say(study, " (rap.start is %lld)", start);
+}
+
+static const char *not_paired(rap_study *study, const rap_section *section, const rap_group *group)
+{
+    (void)study;
+    const rap_group *baseline = NULL;
+    switch (rap_baseline_of(section, group, &baseline)) {
+    case RAP_OTHER_INPUTS:
+        return " (no row above has the same images, labels and targets)";
+    case RAP_OTHER_SETTINGS:
+        return " (the rows with and without RAP differ in other settings too)";
+    default:
+        return NULL;
+    }
+}
+
 void rap_write_overview(rap_study *study, const rap_section *section, const rap_page *page)
 {
     const rap_table table = layout_table(study, section);
     rap_page_table(page, &table);
+    write_remarks(study, section, "Images whose target is their label are left out", left_out,
+                  page);
+    write_remarks(study, section, "The iterations end before RAP starts", never_starts, page);
 }
 
 void rap_write_details(rap_study *study, const rap_section *section, const rap_page *page)
 {
-    rap_table (*const makers[])(rap_study *, const rap_section *) = {details_table,
-                                                                     differences_table, cost_table};
-    for (size_t i = 0; i < RAP_COUNT(makers); i++) {
-        const rap_table table = makers[i](study, section);
-        rap_page_table(page, &table);
-    }
+    const rap_table details = details_table(study, section);
+    const rap_table differences = differences_table(study, section);
+    const rap_table costs = cost_table(study, section);
+    rap_page_table(page, &details);
+    rap_page_table(page, &differences);
+    write_remarks(study, section, "Not paired", not_paired, page);
+    rap_page_table(page, &costs);
 }

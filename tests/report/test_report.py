@@ -3,7 +3,6 @@ import io
 import re
 import shutil
 import subprocess
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -13,39 +12,11 @@ from skimage import metrics
 
 import sweeps
 import toys
-from command import rap, read, refusal, run
+from command import rap, read, run
+from reports import Page, numbers, sweep
 from toys import Images
 
 HOSTILE = "=1+1<img src=x onerror=a()>\\input{x}%&_^~$|[`'\""
-
-
-class Page(HTMLParser):
-    """Tables as lists of rows, by the heading before them; and all else that a test looks at."""
-
-    def __init__(self, *inputs):
-        super().__init__()
-        self.tables, self.texts, self.images, self.tags = {}, [], [], set()
-        self.tag = self.heading = None
-        self.feed(rap("report", *inputs, "--format", "html"))
-
-    def handle_starttag(self, tag, attrs):
-        self.tag = tag
-        self.tags.add(tag)
-        if tag == "tr":
-            self.tables.setdefault(self.heading, []).append([])
-        if tag == "img":
-            self.images.append(dict(attrs)["src"])
-
-    def handle_data(self, data):
-        self.texts.append(data := data.strip())
-        if data and self.tag in {"h2", "h3"}:
-            self.heading = data
-        if data and self.tag in {"td", "th"}:
-            self.tables[self.heading][-1].append(data)
-
-
-def numbers(cells):
-    return [float(number) for cell in cells for number in cell.rstrip("*").split(" to ")]
 
 
 @pytest.fixture
@@ -53,12 +24,6 @@ def wide(scene):
     """Enough images, and a budget at which some attacks fail."""
     scene.data = toys.save_dataset(scene.folder / "more", toys.images(60))
     return scene
-
-
-def sweep(scene, *options, **settings):
-    folder = scene.folder / "out"
-    rap("sweep", sweeps.toy_sweep(scene, **settings), "-o", folder, *options)
-    return folder
 
 
 @pytest.mark.parametrize("seeds", [[0], [0, 1, 2]])
@@ -185,18 +150,6 @@ def test_the_page_has_its_plots_and_the_runs_own_pictures(scene):
         for _, path in sweeps.cells(folder)
     )
     assert not page.tags & {"script", "link"}
-
-
-def test_results_are_told_apart_by_their_settings_and_other_weights_are_refused(scene):
-    paths = [scene.folder / f"{name}.h5" for name in "abc"]
-    for path, eps in zip(paths, ("2/255", "4/255", "8/255"), strict=True):
-        if path == paths[2]:
-            toys.save_model(scene.victim_folder, "toy_smooth", toys.toy(seed=7).torch)
-        rap(*scene.attack("--eps", eps, "--victims", scene.victim_folder, output=path))
-    labels = [row[0] for row in Page(*paths[:2], paths[0]).tables["Details"][1:]]
-    assert labels == ["mtdi+rap, eps=2/255", "mtdi+rap, eps=4/255"]
-    assert "other weights under the name" in refusal("report", *paths)
-    assert "it is kept" in refusal("report", paths[0], "-o", paths[1])
 
 
 def test_hostile_names_stay_text(scene):

@@ -1,6 +1,7 @@
 #include "host/sweep/flatness.h"
 #include "host/base/files.h"
 #include "host/report/report.h"
+#include "host/report/save.h"
 #include "host/report/tables.h"
 #include "tools/cli/output.h"
 
@@ -8,12 +9,7 @@
 static void add_row(rap_study *study, rap_table *table, const rap_run *run, json_t *curve)
 {
     json_t *points = json_object_get(curve, "points");
-    const char *setting = run->method ? rap_setting_without(study, run, "", "") : "";
-    rap_table_add(study, table,
-                  run->method ? rap_say(study, "%s %s from %s%s%s",
-                                        run->targeted ? "targeted" : "untargeted", run->method,
-                                        run->surrogate, *setting ? ", " : "", setting)
-                              : run->path);
+    rap_table_add(study, table, study->index ? rap_run_title(study, run) : run->path);
     for (size_t end = 0; end < 2; end++) {
         json_t *point = json_array_get(points, end * (json_array_size(points) - 1));
         rap_table_add(study, table,
@@ -27,17 +23,21 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     rap_config config;
     if (arguments->output && !rap_has_extension(arguments->output, ".svg"))
         return rap_fail(error, RAP_INPUT, "-o names the plot, which must end in .svg");
+    if (arguments->output && !rap_report_may_replace(arguments->output, error))
+        return false;
     if (!rap_config_resolve(arguments->settings, &config, error))
         return false;
     const rap_job job = cli_job(arguments);
     rap_study study;
     json_t *curves = json_object();
-    bool ok = rap_study_list(&study, arguments->inputs, arguments->input_count, error);
+    bool ok = rap_study_open(&study, arguments->inputs, arguments->input_count, NULL, error);
     rap_table table = rap_table_new(
         &study, NULL, rap_say(&study, "Result|Rise at -%g|Rise at %g", slice->range, slice->range),
         1);
     for (const rap_run *r = study.runs; ok && r < study.runs + study.count; r++) {
-        if (study.axes && !rap_exists(r->path))
+        if (r->damage)
+            rap_notice(arguments->monitor, "a cell is left out: %s", r->damage);
+        if (!r->config)
             continue;
         json_t *curve = rap_flatness(r->path, slice, &config, arguments->monitor, error);
         if ((ok = curve != NULL))
@@ -47,7 +47,8 @@ static bool run(const cli_arguments *arguments, rap_error *error)
     }
     ok = ok &&
          (json_object_size(curves) || rap_fail(error, RAP_INPUT, "no cell is finished yet")) &&
-         (!arguments->output || cli_deliver(arguments, rap_report_flatness(&job, error), error));
+         (!arguments->output ||
+          cli_deliver(arguments, rap_report_flatness(&job, error), RAP_AS_HTML, error));
     if (ok && arguments->json)
         ok = cli_print_json(curves, 10, error);
     else if (ok)

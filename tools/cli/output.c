@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "host/base/files.h"
+#include "host/report/save.h"
 
 rap_job cli_job(const cli_arguments *a)
 {
@@ -14,11 +14,12 @@ rap_job cli_job(const cli_arguments *a)
                      .monitor = a->monitor};
 }
 
-bool cli_deliver(const cli_arguments *arguments, char *text, rap_error *error)
+bool cli_deliver(const cli_arguments *arguments, char *text, rap_format format, rap_error *error)
 {
-    const bool ok = text && (!arguments->output ||
-                             rap_file_replace(arguments->output, text, strlen(text), error));
-    if (ok && !arguments->output)
+    if (!text)
+        return false;
+    const bool ok = !arguments->output || rap_report_save(arguments->output, text, format, error);
+    if (!arguments->output)
         fputs(text, stdout);
     free(text);
     return ok;
@@ -26,7 +27,8 @@ bool cli_deliver(const cli_arguments *arguments, char *text, rap_error *error)
 
 bool cli_print_json(const json_t *value, int digits, rap_error *error)
 {
-    char *text = rap_json_text(value, JSON_INDENT(2) | JSON_REAL_PRECISION(digits), error);
+    char *text = rap_json_text(
+        value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(digits), error);
     const bool ok = text != NULL;
     if (ok)
         puts(text);
