@@ -101,7 +101,7 @@ def test_a_module_is_a_surrogate_and_a_victim_and_is_left_as_it_was(scene):
         assert list(rows.prediction) == list(logits.argmax(1))
         assert (rows.margin > rows.clean_margin).all()
     assert run.table.name[0].startswith("Normalised-") and run.table.name[1] == "bits:8+mine"
-    assert list(run.table.white_box) == [True, False, False, False]
+    assert list(run.table.white_box) == [True] * 4
     assert "model.onnx" not in str(run.config)
     with pytest.raises(rap.InputError, match="must not exist"):
         rap.Model.from_torch(module, 32, path=scene.folder / "kept.onnx")
