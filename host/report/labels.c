@@ -61,6 +61,18 @@ static bool pools_targets(const rap_run *run)
            isdigit((unsigned char)*rap_text_at(run->settings, "target"));
 }
 
+/* Format 1 read some ONNX files as another function, as when it kept a final Softmax. Its runs may
+ * share a table with later ones, but are not their repeats. */
+static void add_importer_fact(rap_study *study, rap_run *run)
+{
+    size_t i = 0;
+    json_t *model = NULL;
+    json_array_foreach (run->models, i, model)
+        if (strcmp(rap_text_at(model, "architecture"), "onnx") == 0)
+            rap_study_set(study, run->facts, "onnx-import",
+                          *rap_text_at(model, "identity") ? "current" : "format-1");
+}
+
 /* What only a finished run has. */
 static void add_outcome_facts(rap_study *study, rap_run *run)
 {
@@ -72,6 +84,7 @@ static void add_outcome_facts(rap_study *study, rap_run *run)
     rap_study_set(study, run->facts, "data", rap_say(study, "%.8s", data));
     rap_study_set(study, run->facts, "predicted-labels",
                   rap_say(study, "%08" PRIx64, run->labels_hash >> 32));
+    add_importer_fact(study, run);
     if (*generator && !pools_targets(run))
         rap_study_set(study, run->facts, "generator", rap_say(study, "%.8s", generator));
 }

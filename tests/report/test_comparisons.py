@@ -11,9 +11,10 @@ from scipy import stats
 
 import sweeps
 import toys
-from command import rap, read, refusal, run
+from command import config_of, rap, read, refusal, run
 from reports import Page, numbers, sweep
 from toys import Images
+from zoo import write_onnx
 
 FORMAT_1 = Path(__file__).parents[1] / "io" / "stored" / "format-1"
 
@@ -179,6 +180,20 @@ def test_a_result_of_format_1_shares_a_table_with_a_new_one(scene, result):
     page = Page(old, new)
     assert page.pairs() == [("mtdi+rap", "mtdi")]
     assert page.tables["Success, %"][0][1:] == ["random:toy_smooth", "jpeg:75+random:toy_relu"]
+
+
+def test_an_onnx_surrogate_of_format_1_is_no_repeat_of_a_later_one(scene, result):
+    write_onnx(scene.surrogate.torch, 32, scene.folder / "s.onnx")
+    old, new = (result(seed, "--seed", seed, surrogate="s.onnx") for seed in (0, 1))
+    assert Page(old, new).labels() == ["mi"]
+    config = config_of(old)
+    del config["surrogates"][0]["identity"]
+    with h5py.File(old, "r+") as file:
+        file.attrs["config"] = json.dumps(config)
+        del file.attrs["config_crc32"]
+    page = Page(old, new)
+    assert page.labels() == ["mi, onnx-import=format-1", "mi, onnx-import=current"]
+    assert page.pairs()
 
 
 def test_a_score_that_is_not_of_the_indexs_victim_counts_as_missing(scene):
