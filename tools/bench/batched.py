@@ -126,7 +126,8 @@ def sgm(batch: Batch) -> Iterator[tuple[str, Tensor]]:
 
 
 def naa(batch: Batch) -> Iterator[tuple[str, Tensor]]:
-    model, seen = batch.models[0], {}
+    model = batch.models[0]
+    seen: dict[str, Tensor] = {}
     hook = model.network.layer1.register_forward_hook(lambda _m, _x, y: seen.update(layer=y))
 
     def weights(scale: float) -> Tensor:
