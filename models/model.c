@@ -104,6 +104,11 @@ int rap_model_classes(const rap_model *model)
     return model->classes;
 }
 
+int rap_model_channels(const rap_model *model)
+{
+    return model->grey ? 1 : 3;
+}
+
 void rap_model_free(rap_model *model)
 {
     if (model)
@@ -117,18 +122,31 @@ void rap_model_set_outputs(rap_model *model, int outputs)
     model->classes = model->outputs == 1001 ? 1000 : model->outputs;
 }
 
+void rap_model_fixed_shape(const rap_model *model, int *height, int *width)
+{
+    const rap_architecture *architecture = model->architecture;
+    const int side =
+        architecture->fixed_size ? architecture->size : (model->resizes ? model->size : 0);
+    *height = model->fixed_height ? model->fixed_height : side;
+    *width = model->fixed_width ? model->fixed_width : side;
+}
+
 int rap_model_fixed_size(const rap_model *model)
 {
-    return model->architecture->fixed_size ? model->architecture->size
-                                           : (model->resizes ? model->size : 0);
+    int height = 0, width = 0;
+    rap_model_fixed_shape(model, &height, &width);
+    return height > width ? height : width;
 }
 
 rap_network rap_model_build(rap_graph *graph, rap_model *model, rap_tensor *image)
 {
     const rap_architecture *architecture = model->architecture;
-    const int size = rap_model_fixed_size(model);
-    image = rap_normalise(graph, size ? rap_resize(graph, image, size, size) : image, model->mean,
-                          model->std);
+    int height = 0, width = 0;
+    rap_model_fixed_shape(model, &height, &width);
+    if (model->grey)
+        image = rap_greyscale(graph, image);
+    image = rap_resize(graph, image, height ? height : image->h, width ? width : image->w);
+    image = rap_normalise(graph, image, model->mean, model->std);
     rap_network network = {model, .first = graph->program->last};
     rap_builder builder = {graph, model, model->epsilon, &network};
     graph->member = ++graph->program->members;

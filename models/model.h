@@ -56,8 +56,11 @@ struct rap_model {
     int classes, outputs; /* TensorFlow's 1,001 outputs start with a background class */
     int size;             /* that it was trained at */
     bool resizes;         /* images to that size, though the architecture would take others */
+    int fixed_height, fixed_width; /* that an ONNX file declares; 0 where it takes any */
+    bool grey;                     /* it takes one channel, which is Pillow's convert("L") */
+    bool bgr;                      /* it takes blue first */
     float epsilon;
-    float mean[3], std[3];
+    float mean[3], std[3]; /* in the order of RGB; all the same for one channel */
     const char *source;    /* the repository or folder */
     char sha256[65];       /* of the weight file, if there is one */
     char graph_sha256[65]; /* of an imported graph with its constants; otherwise empty */
@@ -85,7 +88,10 @@ bool rap_model_check_preprocessing(const rap_model *model, rap_error *error);
 /* The same, and that the weights are exactly those of the architecture. */
 bool rap_model_check(rap_model *model, rap_error *error);
 
-/* The side that the model resizes images to, or 0. */
+/* The height and width that the model resizes images to. Each is 0 if it takes any. */
+void rap_model_fixed_shape(const rap_model *model, int *height, int *width);
+
+/* The larger of those two. */
 int rap_model_fixed_size(const rap_model *model);
 
 /* Appends the model, for an fp32 image in levels. */

@@ -92,6 +92,9 @@ RAP_API rap_model *rap_model_wrap(const char *architecture, int classes, const f
 
 RAP_API int rap_model_classes(const rap_model *model);
 
+/* 3, or 1 for a model that sees the grey levels of Pillow's convert("L"). Images stay RGB. */
+RAP_API int rap_model_channels(const rap_model *model);
+
 RAP_API void rap_model_free(rap_model *model);
 
 /* ---- Attacks ---- */

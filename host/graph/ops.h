@@ -114,6 +114,12 @@ rap_tensor *rap_adaptive_pool(rap_graph *graph, rap_tensor *x, int h, int w);
 /* Bilinear and antialiased, as torchvision's Resize is. */
 rap_tensor *rap_resize(rap_graph *graph, rap_tensor *x, int h, int w);
 
+/* ---- ops/greyscale.c ---- */
+
+/* An fp32 RGB image in levels, with Pillow's convert("L") in each channel. A grey pixel stays as it
+ * is, even between two levels. The gradient is that of the weighted sum before it is rounded. */
+rap_tensor *rap_greyscale(rap_graph *graph, rap_tensor *x);
+
 /* ---- ops/pool.c ---- */
 
 rap_tensor *rap_max_pool_layer(rap_graph *graph, rap_tensor *x, rap_window window);

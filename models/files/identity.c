@@ -36,11 +36,16 @@ bool rap_model_identify(rap_model *model, rap_error *error)
     rap_digest parameters = {""}, identity;
     if (!model->weights.random && !hash_parameters(&model->weights, &parameters, error))
         return false;
+    int height = 0, width = 0;
+    rap_model_fixed_shape(model, &height, &width);
+    const char *channels = model->grey ? "L" : (model->bgr ? "BGR" : "RGB");
     char facts[1024];
-    snprintf(facts, sizeof facts, "%s %s %s outputs=%d resize=%d eps=%a mean=%a,%a,%a std=%a,%a,%a",
-             model->architecture->name, parameters.hex, model->graph_sha256, model->outputs,
-             rap_model_fixed_size(model), model->epsilon, model->mean[0], model->mean[1],
-             model->mean[2], model->std[0], model->std[1], model->std[2]);
+    /* Adding 0 makes one number of -0 and 0. */
+    snprintf(facts, sizeof facts,
+             "%s %s %s outputs=%d resize=%dx%d %s eps=%a mean=%a,%a,%a std=%a,%a,%a",
+             model->architecture->name, parameters.hex, model->graph_sha256, model->outputs, height,
+             width, channels, model->epsilon, model->mean[0] + 0.0F, model->mean[1] + 0.0F,
+             model->mean[2] + 0.0F, model->std[0], model->std[1], model->std[2]);
     if (!rap_digest_of(facts, strlen(facts), &identity, error))
         return false;
     memcpy(model->identity, identity.hex, sizeof model->identity);

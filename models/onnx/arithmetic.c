@@ -1,4 +1,4 @@
-/* Element-wise operators and reductions. On constants, such as shapes, they are computed here. */
+/* Element-wise operators of several operands. Those on constants, such as shapes, are folded. */
 #include <math.h>
 
 #include "models/onnx/node.h"
@@ -10,33 +10,22 @@ enum {
     DIV,
     POW,
     MOD,
+    FMOD,
     MAX,
     MIN,
-    EQUAL,
+    EQUAL, /* from here on, the result is true or false */
     LESS,
     GREATER,
     AT_MOST,
     AT_LEAST,
     AND,
-    OR, /* two operands */
-    NOT,
-    NEG,
-    CEIL,
-    FLOOR,
-    EXP,
-    SQRT,
-    ERF,
-    SIGMOID,
-    RELU,
-    LEAKY,
-    HARD_SIGMOID,
-    HARD_SWISH,
-    GELU,
-    TANH
+    OR
 };
 
 static double compute(int operation, double a, double b, bool integer)
 {
+    if (operation == POW || operation == FMOD)
+        return operation == POW ? pow(a, b) : fmod(a, b);
     const double results[] = {[ADD] = a + b,
                               [SUB] = a - b,
                               [MUL] = a * b,
@@ -50,51 +39,23 @@ static double compute(int operation, double a, double b, bool integer)
                               [AT_MOST] = a <= b,
                               [AT_LEAST] = a >= b,
                               [AND] = a != 0 && b != 0,
-                              [OR] = a != 0 || b != 0,
-                              [NOT] = a == 0,
-                              [NEG] = -a,
-                              [CEIL] = ceil(a),
-                              [FLOOR] = floor(a),
-                              [SQRT] = sqrt(fabs(a)),
-                              [RELU] = fmax(a, 0)};
-    switch (operation) {
-    case POW:
-        return pow(a, b);
-    case EXP:
-        return exp(a);
-    case ERF:
-        return erf(a);
-    case SIGMOID:
-        return 1 / (1 + exp(-a));
-    default:
-        return operation <= RELU ? results[operation] : NAN;
-    }
+                              [OR] = a != 0 || b != 0};
+    return results[operation];
 }
 
 static bool fold_constants(onnx_node *node, int operation, onnx_value a, onnx_value b,
                            onnx_value *result)
 {
     onnx_shape shape = a.shape;
-    if (operation > RELU || onnx_int(node, "fmod", 0))
-        return node_fail(node, "it is not supported on a constant");
     if (!onnx_common_shape(node, &shape, &b.shape) || !onnx_broadcast(node->space, &a, shape, &a) ||
         !onnx_broadcast(node->space, &b, shape, &b))
         return false;
-    const bool integer = a.integers && b.integers, truth = operation >= EQUAL && operation <= NOT;
+    const bool integer = a.integers && b.integers;
     double *numbers = onnx_alloc(node->space, &shape, sizeof *numbers, false);
     for (int64_t i = 0, count = onnx_count(&shape); numbers && i < count; i++)
         numbers[i] = compute(operation, onnx_number(&a, i), onnx_number(&b, i), integer);
-    return numbers && onnx_constant(node->space, shape, numbers, integer || truth, result);
-}
-
-static bool apply(onnx_node *node, onnx_value *x, rap_function function, float a, float b,
-                  onnx_value *result)
-{
-    const int inner = onnx_natural_axis(x);
-    *result =
-        onnx_of_tensor(x->shape, inner,
-                       rap_apply(node->graph, onnx_tensor(node->space, x, inner), function, a, b));
-    return true;
+    return numbers &&
+           onnx_constant(node->space, shape, numbers, integer || operation >= EQUAL, result);
 }
 
 /* Whether `small`, broadcast to `shape`, varies along the axis `inner` alone. */
@@ -168,202 +129,151 @@ bool onnx_sum(onnx_node *node, onnx_value a, onnx_value b, onnx_value *sum)
     return add_or_multiply(node, true, a, b, sum);
 }
 
-static onnx_value number_value(const float *number)
+bool onnx_product(onnx_node *node, onnx_value a, onnx_value b, onnx_value *product)
 {
-    return (onnx_value){.floats = number};
+    return add_or_multiply(node, false, a, b, product);
+}
+
+bool onnx_scale(onnx_node *node, onnx_value x, float factor, float offset, onnx_value *result)
+{
+    return onnx_product(node, x, (onnx_value){.floats = &factor}, result) &&
+           onnx_sum(node, *result, (onnx_value){.floats = &offset}, result);
+}
+
+bool onnx_clip(onnx_node *node, onnx_value *x, double low, double high, onnx_value *result)
+{
+    if (!x->tensor)
+        return fold_constants(node, MAX, *x, (onnx_value){.integers = &low}, result) &&
+               fold_constants(node, MIN, *result, (onnx_value){.integers = &high}, result);
+    return onnx_apply(node, x, RAP_CLIP, (float)fmin(low, high), (float)high, result);
+}
+
+static bool subtract(onnx_node *node, onnx_value a, onnx_value b, onnx_value *result)
+{
+    return onnx_scale(node, b, -1.0F, 0.0F, &b) && onnx_sum(node, a, b, result);
+}
+
+static bool divide(onnx_node *node, onnx_value a, onnx_value *b, onnx_value *result)
+{
+    static const float one = 1.0F;
+    onnx_value inverse;
+    const bool ok = b->tensor
+                        ? onnx_apply(node, b, RAP_POWER, -1.0F, 0.0F, &inverse)
+                        : fold_constants(node, DIV, (onnx_value){.floats = &one}, *b, &inverse);
+    return ok && onnx_product(node, a, inverse, result);
+}
+
+/* The maximum is b + relu(a - b), and the minimum is b - relu(b - a). */
+static bool extreme(onnx_node *node, bool largest, onnx_value a, onnx_value b, onnx_value *result)
+{
+    if (!a.tensor)
+        return extreme(node, largest, b, a, result);
+    if (!b.tensor && onnx_count(&b.shape) == 1 && b.shape.rank <= a.shape.rank)
+        return onnx_clip(node, &a, largest ? onnx_number(&b, 0) : -INFINITY,
+                         largest ? INFINITY : onnx_number(&b, 0), result);
+    onnx_value excess;
+    if (!subtract(node, largest ? a : b, largest ? b : a, &excess) ||
+        !onnx_relu(node, &excess, &excess))
+        return false;
+    return (largest ? onnx_sum : subtract)(node, b, excess, result);
+}
+
+static bool combine(onnx_node *node, int operation, onnx_value *a, onnx_value *b,
+                    onnx_value *result)
+{
+    double power = 0;
+    if (!a->tensor && !b->tensor)
+        return fold_constants(node, operation, *a, *b, result);
+    switch (operation) {
+    case ADD:
+    case MUL:
+        return add_or_multiply(node, operation == ADD, *a, *b, result);
+    case SUB:
+        return subtract(node, *a, *b, result);
+    case DIV:
+        return divide(node, *a, b, result);
+    case POW:
+        return onnx_scalar(node, 1, 1, &power) &&
+               onnx_apply(node, a, RAP_POWER, (float)power, 0.0F, result);
+    case MAX:
+    case MIN:
+        return extreme(node, operation == MAX, *a, *b, result);
+    default:
+        return node_fail(node, "it branches on the pixels or is not continuous, so that it has no "
+                               "gradient; it is supported only on constants");
+    }
 }
 
 static bool import_binary(onnx_node *node)
 {
-    static const float one = 1.0F, minus_one = -1.0F;
-    onnx_value *a = node->in[0], b = *node->in[1], *result = node->out[0];
-    const int operation = node->variant;
-    double power = 0;
+    onnx_value aligned = *node->in[1], *b = node->in[1];
     if (node->input_count > 2)
         return node_fail(node, "it has more than two operands");
-    if (!a->tensor && !b.tensor)
-        return fold_constants(node, operation, *a, b, result);
-    if (operation == POW)
-        return onnx_scalar(node, 1, 1, &power) &&
-               apply(node, a, RAP_POWER, (float)power, 0.0F, result);
-    if (operation > DIV)
-        return node_fail(node, "it is supported only on constants");
-    if ((operation == SUB && !add_or_multiply(node, false, b, number_value(&minus_one), &b)) ||
-        (operation == DIV && !(b.tensor ? apply(node, node->in[1], RAP_POWER, -1.0F, 0.0F, &b)
-                                        : fold_constants(node, DIV, number_value(&one), b, &b))))
-        return false;
-    return add_or_multiply(node, operation <= SUB, *a, b, result);
-}
-
-static bool import_erf(onnx_node *node, onnx_value *x)
-{
-    rap_tensor *plain = onnx_arrange(node->space, x, onnx_natural_axis(x));
-    const bool normal = fabsf(x->factor - 0.70710678F) < 1e-6F && x->offset == 0.0F;
-    apply(node, x, RAP_ERF, 0.0F, 0.0F, node->out[0]);
-    node->out[0]->normal_of = normal ? plain : NULL;
-    return true;
-}
-
-static bool import_unary(onnx_node *node)
-{
-    onnx_value x = *node->in[0], *result = node->out[0];
-    if (!x.tensor)
-        return fold_constants(node, node->variant, x, x, result);
-    const int inner = onnx_natural_axis(&x);
-    const float slope = onnx_float(node, "alpha", 0.2F);
-    switch (node->variant) {
-    case RELU:
-        *result = onnx_of_tensor(
-            x.shape, inner, rap_relu(node->graph, onnx_tensor(node->space, node->in[0], inner)));
-        return true;
-    case NEG:
-        return add_or_multiply(node, false, x, number_value(&(float){-1.0F}), result);
-    case SQRT:
-        return apply(node, node->in[0], RAP_POWER, 0.5F, 0.0F, result);
-    case ERF:
-        return import_erf(node, node->in[0]);
-    case SIGMOID:
-        return apply(node, node->in[0], RAP_SIGMOID, 0.0F, 0.0F, result);
-    case TANH: /* 2 sigmoid(2 x) - 1 */
-        x.factor *= 2.0F;
-        x.offset *= 2.0F;
-        apply(node, &x, RAP_SIGMOID, 0.0F, 0.0F, result);
-        result->factor = 2.0F;
-        result->offset = -1.0F;
-        return true;
-    case LEAKY:
-        return apply(node, node->in[0], RAP_LEAKY_RELU, onnx_float(node, "alpha", 0.01F), 0.0F,
-                     result);
-    case HARD_SWISH:
-        return apply(node, node->in[0], RAP_HARD_SWISH, 0.0F, 0.0F, result);
-    case HARD_SIGMOID:
-        x.factor *= slope;
-        x.offset = x.offset * slope + onnx_float(node, "beta", 0.5F);
-        return apply(node, &x, RAP_CLIP, 0.0F, 1.0F, result);
-    case GELU:
-        return strcmp(onnx_text(node, "approximate", "none"), "none") == 0
-                   ? apply(node, node->in[0], RAP_GELU, 0.0F, 0.0F, result)
-                   : node_fail(node, "only the exact GELU is supported");
-    default:
-        return node_fail(node, "it is supported only on constants");
-    }
-}
-
-static bool import_clip(onnx_node *node)
-{
-    double low = 0, high = 0;
-    if (!onnx_scalar(node, 1, onnx_float(node, "min", -INFINITY), &low) ||
-        !onnx_scalar(node, 2, onnx_float(node, "max", INFINITY), &high))
-        return false;
-    onnx_value *x = node->in[0], *result = node->out[0];
-    if (x->tensor)
-        return apply(node, x, RAP_CLIP, (float)low, (float)high, result);
-    return fold_constants(node, MAX, *x, (onnx_value){.integers = &low}, result) &&
-           fold_constants(node, MIN, *result, (onnx_value){.integers = &high}, result);
-}
-
-enum { MEAN, TOTAL, LENGTH, POOL };
-
-/* `factor` times the sum over the axes at which `kept` is 1. */
-static bool add_up(onnx_node *node, onnx_value *x, onnx_shape kept, double factor,
-                   onnx_value *result)
-{
-    const int inner = onnx_natural_axis(x);
-    rap_tensor *all = onnx_tensor(node->space, x, inner);
-    if (!rap_graph_ok(node->graph))
-        return false;
-    if (onnx_count(&kept) == all->c && kept.dims[inner] == all->c) {
-        *result = onnx_of_tensor(kept, inner, rap_global_pool(node->graph, all));
-        result->factor = (float)(factor * all->h * all->w);
-        return true;
-    }
-    /* Any other reduction is rare, and goes element by element. */
-    int64_t own[ONNX_MOST_RANK], strides[ONNX_MOST_RANK];
-    onnx_strides(&x->shape, inner, own);
-    onnx_strides(&kept, inner, strides);
-    for (int axis = 0; axis < kept.rank; axis++)
-        strides[axis] *= kept.dims[axis] > 1;
-    const int32_t *from = onnx_indices(node->space, &x->shape, own, 0),
-                  *to = onnx_indices(node->space, &x->shape, strides, 0);
-    rap_term *terms = onnx_alloc(node->space, &x->shape, sizeof *terms, false);
-    const int count = (int)onnx_count(&x->shape);
-    if (!from || !to || !terms)
-        return false;
-    for (int i = 0; i < count; i++)
-        terms[i] = (rap_term){to[i], from[i], (float)factor};
-    *result = onnx_of_tensor(kept, inner,
-                             rap_combine(node->graph, rap_reshape(node->graph, all, count, 1, 1),
-                                         (int)onnx_count(&kept), 1, terms, count));
-    return true;
-}
-
-static bool import_reduction(onnx_node *node)
-{
-    onnx_value x = *node->in[0], *result = node->out[0];
-    onnx_shape kept = x.shape, dropped = {0};
-    onnx_list axes = {2, {2, 3}};
-    bool reduced[ONNX_MOST_RANK] = {false};
-    if (!x.tensor || (node->variant != POOL && !onnx_list_of(node, "axes", 1, &axes)) ||
-        axes.count < 1)
-        return node_fail(node, "it must name axes of a value that depends on the image");
-    for (int i = 0, axis = 0; i < axes.count; i++) {
-        if (!onnx_axis(node, axes.items[i], kept.rank, &axis))
+    if (onnx_attribute(node->proto, "axis")) { /* before operator set 7 */
+        b = &aligned;
+        if (!onnx_along_axis(node, onnx_int(node, "axis", 0), node->in[0]->shape.rank, b))
             return false;
-        kept.dims[axis] = 1;
-        reduced[axis] = true;
     }
-    const bool mean = node->variant == MEAN || node->variant == POOL,
-               length = node->variant == LENGTH;
-    if ((length && !add_or_multiply(node, false, x, x, &x)) ||
-        !add_up(node, &x, kept,
-                mean ? (double)onnx_count(&kept) / (double)onnx_count(&x.shape) : 1.0, result) ||
-        (length && !apply(node, result, RAP_POWER, 0.5F, 0.0F, result)))
-        return false;
-    if (onnx_int(node, "keepdims", 1))
-        return true;
-    int64_t strides[ONNX_MOST_RANK];
-    for (int axis = 0; axis < kept.rank; axis++)
-        if (!reduced[axis])
-            dropped.dims[dropped.rank++] = kept.dims[axis];
-    onnx_strides(&dropped, dropped.rank - 1, strides);
-    return onnx_pick(node->space, result, dropped, onnx_indices(node->space, &dropped, strides, 0),
-                     result);
+    return combine(node, onnx_int(node, "fmod", 0) ? FMOD : node->variant, node->in[0], b,
+                   node->out[0]);
+}
+
+static bool import_variadic(onnx_node *node)
+{
+    onnx_value result = *node->in[0];
+    for (size_t i = 1; i < node->input_count; i++) {
+        if (!node->in[i])
+            return node_fail(node, "an input is missing");
+        if (!combine(node, node->variant, &result, node->in[i], &result))
+            return false;
+    }
+    *node->out[0] = result;
+    return true;
+}
+
+static bool import_mean(onnx_node *node)
+{
+    return import_variadic(node) &&
+           onnx_scale(node, *node->out[0], 1.0F / (float)node->input_count, 0.0F, node->out[0]);
+}
+
+/* Weights that are stored as integers, with one scale or one for each slice along `axis`. */
+static bool import_dequantise(onnx_node *node)
+{
+    static const double zero = 0;
+    onnx_value *x = node->in[0], scale = *node->in[1], *result = node->out[0];
+    onnx_value origin = onnx_input(node, 2) ? *node->in[2] : (onnx_value){.integers = &zero};
+    if (!x->integers || !scale.floats || !origin.integers)
+        return node_fail(node, "the file is quantised; use the model's file in floats");
+    for (int i = 0; i < 2; i++) {
+        onnx_value *vector = i ? &origin : &scale;
+        if (onnx_count(&vector->shape) == 1)
+            vector->shape.rank = 0;
+        else if (!onnx_along_axis(node, onnx_int(node, "axis", 1), x->shape.rank, vector))
+            return false;
+    }
+    return fold_constants(node, SUB, *x, origin, result) &&
+           fold_constants(node, MUL, *result, scale, result);
 }
 
 const onnx_operator onnx_arithmetic[] = {
-    {"Add", import_binary, 2, ADD},
-    {"Sub", import_binary, 2, SUB},
-    {"Mul", import_binary, 2, MUL},
-    {"Div", import_binary, 2, DIV},
-    {"Pow", import_binary, 2, POW},
-    {"Mod", import_binary, 2, MOD},
-    {"Max", import_binary, 2, MAX},
-    {"Min", import_binary, 2, MIN},
-    {"Equal", import_binary, 2, EQUAL},
-    {"Less", import_binary, 2, LESS},
-    {"Greater", import_binary, 2, GREATER},
-    {"LessOrEqual", import_binary, 2, AT_MOST},
-    {"GreaterOrEqual", import_binary, 2, AT_LEAST},
-    {"And", import_binary, 2, AND},
-    {"Or", import_binary, 2, OR},
-    {"Not", import_unary, 1, NOT},
-    {"Neg", import_unary, 1, NEG},
-    {"Ceil", import_unary, 1, CEIL},
-    {"Floor", import_unary, 1, FLOOR},
-    {"Exp", import_unary, 1, EXP},
-    {"Sqrt", import_unary, 1, SQRT},
-    {"Erf", import_unary, 1, ERF},
-    {"Sigmoid", import_unary, 1, SIGMOID},
-    {"Tanh", import_unary, 1, TANH},
-    {"Relu", import_unary, 1, RELU},
-    {"LeakyRelu", import_unary, 1, LEAKY},
-    {"HardSigmoid", import_unary, 1, HARD_SIGMOID},
-    {"HardSwish", import_unary, 1, HARD_SWISH},
-    {"Gelu", import_unary, 1, GELU},
-    {"Clip", import_clip, 1, 0},
-    {"ReduceMean", import_reduction, 1, MEAN},
-    {"ReduceSum", import_reduction, 1, TOTAL},
-    {"ReduceL2", import_reduction, 1, LENGTH},
-    {"GlobalAveragePool", import_reduction, 1, POOL},
+    {"Add", import_binary, 2, ADD, "axis broadcast"},
+    {"Sub", import_binary, 2, SUB, "axis broadcast"},
+    {"Mul", import_binary, 2, MUL, "axis broadcast"},
+    {"Div", import_binary, 2, DIV, "axis broadcast"},
+    {"Pow", import_binary, 2, POW, "axis broadcast"},
+    {"Mod", import_binary, 2, MOD, "fmod"},
+    {"Equal", import_binary, 2, EQUAL, "axis broadcast"},
+    {"Less", import_binary, 2, LESS, "axis broadcast"},
+    {"Greater", import_binary, 2, GREATER, "axis broadcast"},
+    {"LessOrEqual", import_binary, 2, AT_MOST, ""},
+    {"GreaterOrEqual", import_binary, 2, AT_LEAST, ""},
+    {"And", import_binary, 2, AND, "axis broadcast"},
+    {"Or", import_binary, 2, OR, "axis broadcast"},
+    {"Sum", import_variadic, 1, ADD, ""},
+    {"Max", import_variadic, 1, MAX, ""},
+    {"Min", import_variadic, 1, MIN, ""},
+    {"Mean", import_mean, 1, ADD, ""},
+    {"DequantizeLinear", import_dequantise, 2, 0, "axis"},
     {0},
 };

@@ -5,19 +5,8 @@
 #include <stdlib.h>
 
 #include "host/base/files.h"
+#include "models/onnx/external.h"
 #include "weights/numbers.h"
-
-enum {
-    FLOAT = 1,
-    UINT8 = 2,
-    INT8 = 3,
-    INT32 = 6,
-    INT64 = 7,
-    BOOL = 9,
-    FLOAT16 = 10,
-    DOUBLE = 11,
-    BFLOAT16 = 16
-};
 
 struct onnx_external {
     const char *location, *data;
@@ -35,7 +24,6 @@ static const char *external_field(const Onnx__Tensor *tensor, const char *key, c
     return preset;
 }
 
-/* Links are resolved first, so neither ".." nor a link leads out of the model's folder. */
 static const struct onnx_external *open_external(onnx_store *store, const char *location,
                                                  rap_error *error)
 {
@@ -44,16 +32,9 @@ static const struct onnx_external *open_external(onnx_store *store, const char *
         file = file->next;
     if (file)
         return file;
-    rap_path given, real;
-    const size_t length = store->folder ? strlen(store->folder) : 0;
-    if (length && (!rap_path_format(&given, error, "%s%s", store->folder, location) ||
-                   (!realpath(given.text, real.text) && !rap_fail_errno(error, given.text))))
+    rap_path real;
+    if (!onnx_find_external(store->path, location, &real, error))
         return NULL;
-    if (!length || strncmp(real.text, store->folder, length) != 0) {
-        rap_error_set(error, RAP_INPUT, "its external data '%s' is outside the model's folder",
-                      location);
-        return NULL;
-    }
     rap_digest both[2] = {store->digest};
     if (!(file = rap_pool_alloc(store->pool, 1, sizeof *file, error)) ||
         !(file->data =
@@ -66,21 +47,34 @@ static const struct onnx_external *open_external(onnx_store *store, const char *
     return store->files = file;
 }
 
-static bool find_bytes(onnx_store *store, const Onnx__Tensor *tensor, size_t size,
-                       const char **bytes, rap_error *error)
+static const char *find_bytes(onnx_store *store, const Onnx__Tensor *tensor, size_t size,
+                              rap_error *error)
 {
     const char *location = external_field(tensor, "location", NULL);
+    if (!location && tensor->raw_data.len == size)
+        return size ? (const char *)tensor->raw_data.data : "";
     if (!location) {
-        *bytes = size ? (const char *)tensor->raw_data.data : "";
-        return tensor->raw_data.len == size ||
-               rap_fail(error, RAP_INPUT, "its size does not match its shape");
+        rap_error_set(error, RAP_INPUT, "its size does not match its shape");
+        return NULL;
     }
     const struct onnx_external *file = open_external(store, location, error);
+    if (!file)
+        return NULL;
     const size_t offset = strtoull(external_field(tensor, "offset", "0"), NULL, 10);
-    if (!file || offset > file->size || size > file->size - offset)
-        return file && rap_fail(error, RAP_INPUT, "%s is truncated", location);
-    *bytes = file->data + offset;
-    return true;
+    if (offset <= file->size && size <= file->size - offset)
+        return file->data + offset;
+    rap_error_set(error, RAP_INPUT, "%s is truncated", location);
+    return NULL;
+}
+
+/* int32_data holds the bits of each 16-bit float in a word of its own. */
+static const char *narrow_to_halves(rap_pool *pool, const int32_t *words, size_t count,
+                                    rap_error *error)
+{
+    uint16_t *halves = rap_pool_alloc(pool, count, sizeof *halves, error);
+    for (size_t i = 0; halves && i < count; i++)
+        halves[i] = (uint16_t)words[i];
+    return (const char *)halves;
 }
 
 static double integer_at(const char *bytes, size_t i, size_t size, bool is_signed)
@@ -105,11 +99,11 @@ bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *valu
     static const struct {
         size_t size;
         rap_number_format format;
-    } types[] = {[FLOAT] = {4, RAP_NUMBER_F32},    [UINT8] = {1, RAP_NUMBER_NONE},
-                 [INT8] = {1, RAP_NUMBER_NONE},    [INT32] = {4, RAP_NUMBER_NONE},
-                 [INT64] = {8, RAP_NUMBER_NONE},   [BOOL] = {1, RAP_NUMBER_NONE},
-                 [FLOAT16] = {2, RAP_NUMBER_F16},  [DOUBLE] = {8, RAP_NUMBER_F64},
-                 [BFLOAT16] = {2, RAP_NUMBER_BF16}};
+    } types[] = {[ONNX_FLOAT] = {4, RAP_NUMBER_F32},    [ONNX_UINT8] = {1, RAP_NUMBER_NONE},
+                 [ONNX_INT8] = {1, RAP_NUMBER_NONE},    [ONNX_INT32] = {4, RAP_NUMBER_NONE},
+                 [ONNX_INT64] = {8, RAP_NUMBER_NONE},   [ONNX_BOOL] = {1, RAP_NUMBER_NONE},
+                 [ONNX_FLOAT16] = {2, RAP_NUMBER_F16},  [ONNX_DOUBLE] = {8, RAP_NUMBER_F64},
+                 [ONNX_BFLOAT16] = {2, RAP_NUMBER_BF16}};
     if (t->n_dims > ONNX_MOST_RANK || (size_t)t->data_type >= RAP_COUNT(types) ||
         !types[t->data_type].size)
         return rap_fail(error, RAP_INPUT, "its type or number of axes is not supported");
@@ -123,15 +117,19 @@ bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *valu
     const rap_number_format format = types[t->data_type].format;
     size_t size = types[t->data_type].size;
     const char *bytes = NULL;
-    if (count && t->n_float_data == count && t->data_type == FLOAT)
+    if (count && t->n_float_data == count && t->data_type == ONNX_FLOAT)
         bytes = (const char *)t->float_data;
-    else if (count && t->n_double_data == count && t->data_type == DOUBLE)
+    else if (count && t->n_double_data == count && t->data_type == ONNX_DOUBLE)
         bytes = (const char *)t->double_data;
-    else if (count && t->n_int64_data == count && t->data_type == INT64)
+    else if (count && t->n_int64_data == count && t->data_type == ONNX_INT64)
         bytes = (const char *)t->int64_data;
     else if (count && t->n_int32_data == count && format == RAP_NUMBER_NONE && (size = 4))
         bytes = (const char *)t->int32_data;
-    else if (!find_bytes(store, t, count * size, &bytes, error))
+    else if (count && t->n_int32_data == count && size == sizeof(uint16_t))
+        bytes = narrow_to_halves(store->pool, t->int32_data, count, error);
+    else
+        bytes = find_bytes(store, t, count * size, error);
+    if (!bytes)
         return false;
 
     if (format != RAP_NUMBER_NONE)
@@ -141,7 +139,7 @@ bool onnx_read_tensor(onnx_store *store, const Onnx__Tensor *t, onnx_value *valu
                     (const float **)rap_pool_alloc(store->pool, 1, sizeof(float *), error));
     double *integers = rap_pool_alloc(store->pool, count, sizeof *integers, error);
     for (size_t i = 0; integers && i < count; i++)
-        integers[i] = integer_at(bytes, i, size, t->data_type == INT8);
+        integers[i] = integer_at(bytes, i, size, t->data_type == ONNX_INT8);
     return (value->integers = integers) != NULL;
 }
 
@@ -152,7 +150,7 @@ bool onnx_read_attribute(onnx_store *store, const Onnx__Attribute *a, onnx_value
     int64_t count = list ? (int64_t)(a->n_floats + a->n_ints) : 1;
     const Onnx__Tensor plain = {.n_dims = list,
                                 .dims = &count,
-                                .data_type = floats ? FLOAT : INT64,
+                                .data_type = floats ? ONNX_FLOAT : ONNX_INT64,
                                 .n_float_data = list ? a->n_floats : (size_t)a->has_f,
                                 .float_data = list ? a->floats : (float *)&a->f,
                                 .n_int64_data = list ? a->n_ints : (size_t)a->has_i,

@@ -5,9 +5,9 @@
 #include "weights/digest.h"
 
 typedef struct {
-    rap_pool *pool;     /* the model's */
-    const char *folder; /* that external data must lie in, resolved; NULL to allow none */
-    rap_digest digest;  /* of the model's file, and then of each external file in turn */
+    rap_pool *pool;    /* the model's */
+    const char *path;  /* of the model's file, as it was given; NULL allows no external data */
+    rap_digest digest; /* of the model's file, and then of each external file in turn */
     struct onnx_external *files;
 } onnx_store;
 

@@ -3,18 +3,10 @@
 
 #include "models/onnx/node.h"
 
-static int64_t product(const onnx_shape *shape, int first, int end)
-{
-    int64_t count = 1;
-    for (int axis = first; axis < end; axis++)
-        count *= shape->dims[axis];
-    return count;
-}
-
 static bool shape_from(const onnx_node *node, const onnx_list *list, onnx_shape *shape)
 {
     if (list->count < 0 || list->count > ONNX_MOST_RANK)
-        return node_fail(node, "a shape has more than %d axes", ONNX_MOST_RANK);
+        return node_fail(node, "a shape is missing, or has more than %d axes", ONNX_MOST_RANK);
     *shape = (onnx_shape){.rank = list->count};
     memcpy(shape->dims, list->items, list->count * sizeof *shape->dims);
     return true;
@@ -33,18 +25,30 @@ static bool import_identity(onnx_node *node)
     return true;
 }
 
+static bool import_dropout(onnx_node *node)
+{
+    double training = 0;
+    if (!onnx_scalar(node, 2, 0, &training))
+        return false;
+    if (training != 0 || !onnx_int(node, "is_test", 1))
+        return node_fail(node, "it draws random numbers; export the model in eval() mode");
+    return import_identity(node);
+}
+
 static bool import_cast(onnx_node *node)
 {
     const onnx_value *x = node->in[0], *like = onnx_input(node, 1);
-    const int64_t type = onnx_int(node, "to", 1);
-    const bool integer =
-        like ? like->integers != NULL : type != 1 && type != 10 && type != 11 && type != 16;
-    if (x->tensor || (x->floats && !integer))
-        return integer ? node_fail(node, "it turns the image into integers")
-                       : import_identity(node);
+    const int64_t type = onnx_int(node, "to", like && like->integers ? ONNX_INT64 : ONNX_FLOAT);
+    const bool integer = !onnx_is_float(type);
+    if (integer && (type < ONNX_UINT8 || type > ONNX_UINT64 || type == ONNX_STRING))
+        return node_fail(node, "the type %ld is not supported", (long)type);
+    if (x->tensor && integer)
+        return node_fail(node, "it turns the image into integers, which have no gradient");
+    if (!x->integers && !integer)
+        return import_identity(node);
     double *numbers = onnx_alloc(node->space, &x->shape, sizeof *numbers, false);
     for (int64_t i = 0, count = onnx_count(&x->shape); numbers && i < count; i++)
-        numbers[i] = type == 9 ? onnx_number(x, i) != 0 : trunc(onnx_number(x, i));
+        numbers[i] = type == ONNX_BOOL ? onnx_number(x, i) != 0 : trunc(onnx_number(x, i));
     return numbers && onnx_constant(node->space, x->shape, numbers, integer, node->out[0]);
 }
 
@@ -102,22 +106,7 @@ static bool import_expand(onnx_node *node)
 
 static bool reshape_to(onnx_node *node, onnx_shape shape)
 {
-    const onnx_value *x = node->in[0];
-    if (onnx_count(&shape) != onnx_count(&x->shape))
-        return node_fail(node, "%ld elements do not fit the new shape",
-                         (long)onnx_count(&x->shape));
-    onnx_value value = *x;
-    if (x->tensor && !x->map && x->inner != x->shape.rank - 1) {
-        int64_t strides[ONNX_MOST_RANK];
-        onnx_strides(&x->shape, x->shape.rank - 1, strides);
-        if (!pick_strided(node, x->shape, strides, 0, &value))
-            return false;
-    }
-    value.shape = shape;
-    value.inner = shape.rank - 1;
-    value.transposed = NULL;
-    *node->out[0] = value;
-    return true;
+    return onnx_reshape(node->space, node->in[0], shape, node->out[0]);
 }
 
 static bool import_reshape(onnx_node *node)
@@ -125,7 +114,7 @@ static bool import_reshape(onnx_node *node)
     const onnx_shape *own = &node->in[0]->shape;
     onnx_list list;
     onnx_shape shape;
-    if (!onnx_list_of(node, NULL, 1, &list) || !shape_from(node, &list, &shape))
+    if (!onnx_list_of(node, "shape", 1, &list) || !shape_from(node, &list, &shape))
         return false;
     int open = -1;
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -146,7 +135,7 @@ static bool import_flatten(onnx_node *node)
     int axis = 0;
     return onnx_axis(node, given, own->rank + (given >= 0), &axis) &&
            reshape_to(node,
-                      (onnx_shape){2, {product(own, 0, axis), product(own, axis, own->rank)}});
+                      (onnx_shape){2, {onnx_span(own, 0, axis), onnx_span(own, axis, own->rank)}});
 }
 
 /* Squeeze, or with the variant set, Unsqueeze. */
@@ -176,24 +165,23 @@ static bool import_squeeze(onnx_node *node)
 
 static bool import_transpose(onnx_node *node)
 {
-    const onnx_shape *own = &node->in[0]->shape;
-    onnx_shape shape = *own;
-    onnx_list order;
-    int64_t before[ONNX_MOST_RANK], strides[ONNX_MOST_RANK];
-    onnx_strides(own, own->rank - 1, before);
-    if (!onnx_list_of(node, "perm", SIZE_MAX, &order))
+    const int rank = node->in[0]->shape.rank;
+    onnx_list given;
+    int order[ONNX_MOST_RANK];
+    bool named[ONNX_MOST_RANK] = {false};
+    if (!onnx_list_of(node, "perm", SIZE_MAX, &given))
         return false;
-    for (int axis = 0, source = 0; axis < own->rank; axis++) {
-        if (!onnx_axis(node, order.count < 0 ? own->rank - 1 - axis : order.items[axis], own->rank,
-                       &source))
+    if (given.count >= 0 && given.count != rank)
+        return node_fail(node, "it must name each axis once");
+    for (int axis = 0; axis < rank; axis++) {
+        if (!onnx_axis(node, given.count < 0 ? rank - 1 - axis : given.items[axis], rank,
+                       &order[axis]))
             return false;
-        if (before[source] < 0)
-            return node_fail(node, "it names an axis twice");
-        shape.dims[axis] = own->dims[source];
-        strides[axis] = before[source];
-        before[source] = -1;
+        if (named[order[axis]])
+            return node_fail(node, "it must name each axis once");
+        named[order[axis]] = true;
     }
-    return pick_strided(node, shape, strides, 0, node->out[0]);
+    return onnx_transpose(node->space, node->in[0], order, node->out[0]);
 }
 
 static int64_t slice_end(int64_t index, int64_t size, int64_t low, int64_t high)
@@ -283,8 +271,8 @@ static bool import_gather(onnx_node *node)
                                                          : own->dims[i - list_rank + used]);
 
     int32_t *indices = onnx_alloc(node->space, &shape, sizeof *indices, false);
-    const int64_t after = product(own, axis + (int)used, own->rank),
-                  picks = product(&list->shape, 0, list_rank);
+    const int64_t after = onnx_span(own, axis + (int)used, own->rank),
+                  picks = onnx_span(&list->shape, 0, list_rank);
     for (int64_t run = 0, runs = after ? onnx_count(&shape) / after : 0; indices && run < runs;
          run++) {
         int64_t source = run / picks;
@@ -323,6 +311,50 @@ static bool embed(onnx_node *node, const onnx_value *x, onnx_shape shape, const 
     return sources && places && onnx_pick(node->space, x, shape, indices, to);
 }
 
+/* Where a position outside an axis of this size is read from. */
+static int32_t position_inside(const char *mode, int64_t position, int64_t size)
+{
+    if (strcmp(mode, "edge") == 0 || size == 1)
+        return (int32_t)slice_end(position < 0 ? 0 : position, size, 0, size - 1);
+    const int64_t period = strcmp(mode, "wrap") == 0 ? size : 2 * (size - 1);
+    const int64_t phase = (position % period + period) % period;
+    return (int32_t)(phase < size ? phase : period - phase);
+}
+
+/* Pads each axis with the value's own elements, in one of the modes of numpy.pad. */
+static bool extend(onnx_node *node, const char *mode, const int64_t *before, onnx_shape shape)
+{
+    onnx_value *x = node->out[0];
+    *x = *node->in[0];
+    if (onnx_count(&x->shape) < 1)
+        return node_fail(node, "its input is empty");
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const int64_t count = shape.dims[axis];
+        if (count == x->shape.dims[axis] && before[axis] == 0)
+            continue;
+        int32_t *positions =
+            onnx_alloc(node->space, &(onnx_shape){1, {count}}, sizeof *positions, false);
+        for (int64_t i = 0; positions && i < count; i++)
+            positions[i] = position_inside(mode, i - before[axis], x->shape.dims[axis]);
+        if (!onnx_take(node->space, x, axis, positions, count, x))
+            return false;
+    }
+    return true;
+}
+
+static bool import_tile(onnx_node *node)
+{
+    onnx_shape shape = node->in[0]->shape;
+    onnx_list repeats;
+    if (!onnx_list_of(node, NULL, 1, &repeats))
+        return false;
+    if (repeats.count != shape.rank || node->input_count != 2)
+        return node_fail(node, "it needs a number of repeats for each axis");
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] *= repeats.items[axis];
+    return extend(node, "wrap", (const int64_t[ONNX_MOST_RANK]){0}, shape);
+}
+
 static bool import_pad(onnx_node *node)
 {
     const onnx_value *x = node->in[0];
@@ -332,11 +364,18 @@ static bool import_pad(onnx_node *node)
     if (!onnx_list_of(node, "pads", 1, &pads) ||
         !onnx_scalar(node, 2, onnx_float(node, "value", 0.0F), &fill))
         return false;
-    if (strcmp(onnx_text(node, "mode", "constant"), "constant") != 0 ||
-        pads.count != 2 * shape.rank || onnx_input(node, 3))
-        return node_fail(node, "only constant padding, with sizes for every axis, is supported");
-    for (int axis = 0; axis < shape.rank; axis++)
+    const char *mode = onnx_text(node, "mode", "constant");
+    if (pads.count != 2 * shape.rank || onnx_input(node, 3))
+        return node_fail(node, "it needs sizes for every axis");
+    bool crops = false;
+    for (int axis = 0; axis < shape.rank; axis++) {
         shape.dims[axis] += pads.items[axis] + pads.items[axis + shape.rank];
+        crops = crops || pads.items[axis] < 0 || pads.items[axis + shape.rank] < 0;
+    }
+    if (onnx_is_among(mode, "reflect edge wrap") && !crops)
+        return extend(node, mode, pads.items, shape);
+    if (strcmp(mode, "constant") != 0)
+        return node_fail(node, "the mode '%s' is not supported with these sizes", mode);
     if (!embed(node, x, shape, pads.items, node->out[0]) || fill == 0)
         return rap_graph_ok(node->graph);
 
@@ -376,7 +415,7 @@ static bool import_concat(onnx_node *node)
 {
     onnx_shape shape = node->in[0]->shape;
     int axis = 0;
-    if (!onnx_axis(node, onnx_int(node, "axis", 0), shape.rank, &axis))
+    if (!onnx_axis(node, onnx_int(node, "axis", 1), shape.rank, &axis))
         return false;
     bool channels = true;
     int64_t offsets[ONNX_MOST_RANK] = {0}, size = 0;
@@ -408,7 +447,7 @@ static bool import_where(onnx_node *node)
     onnx_value parts[3];
     if (node->in[0]->tensor || !onnx_common_shape(node, &shape, &node->in[1]->shape) ||
         !onnx_common_shape(node, &shape, &node->in[2]->shape))
-        return node_fail(node, "its condition must be a constant");
+        return node_fail(node, "its condition must be a constant, and cannot branch on the pixels");
     const int64_t count = onnx_count(&shape);
     for (int k = 0; k < 3; k++) {
         int32_t *indices = onnx_alloc(node->space, &shape, sizeof *indices, false);
@@ -430,8 +469,8 @@ static bool import_scatter(onnx_node *node)
     const int64_t used = list->shape.rank ? list->shape.dims[list->shape.rank - 1] : 0;
     if (list->tensor || used < 1 || used > shape.rank ||
         strcmp(onnx_text(node, "reduction", "none"), "none") != 0)
-        return node_fail(node, "its indices must be a constant");
-    const int64_t after = product(&shape, (int)used, shape.rank),
+        return node_fail(node, "its indices must be a constant, and it can have no reduction");
+    const int64_t after = onnx_span(&shape, (int)used, shape.rank),
                   places = onnx_count(&list->shape) / used;
     int64_t strides[ONNX_MOST_RANK];
     onnx_strides(&shape, shape.rank - 1, strides);
@@ -456,28 +495,30 @@ static bool import_scatter(onnx_node *node)
 }
 
 const onnx_operator onnx_movements[] = {
-    {"Constant", import_identity, 1, 0}, /* the reader has made its value an input */
-    {"Identity", import_identity, 1, 0},
-    {"Dropout", import_identity, 1, 0},
-    {"Cast", import_cast, 1, 0},
-    {"CastLike", import_cast, 2, 0},
-    {"Shape", import_shape, 1, 0},
-    {"Size", import_shape, 1, 1},
-    {"Range", import_range, 3, 0},
-    {"ConstantOfShape", import_constant_of_shape, 1, 0},
-    {"Expand", import_expand, 2, 0},
-    {"Reshape", import_reshape, 2, 0},
-    {"Flatten", import_flatten, 1, 0},
-    {"Squeeze", import_squeeze, 1, 0},
-    {"Unsqueeze", import_squeeze, 1, 1},
-    {"Transpose", import_transpose, 1, 0},
-    {"Slice", import_slice, 1, 0},
-    {"Split", import_split, 1, 0},
-    {"Gather", import_gather, 2, 0},
-    {"GatherND", import_gather, 2, 1},
-    {"ScatterND", import_scatter, 3, 0},
-    {"Pad", import_pad, 1, 0},
-    {"Concat", import_concat, 1, 0},
-    {"Where", import_where, 3, 0},
+    /* The reader has made its value an input. */
+    {"Constant", import_identity, 1, 0, "value value_float value_floats value_int value_ints"},
+    {"Identity", import_identity, 1, 0, ""},
+    {"Dropout", import_dropout, 1, 0, "ratio seed is_test"},
+    {"Cast", import_cast, 1, 0, "to saturate round_mode"},
+    {"CastLike", import_cast, 2, 0, "saturate round_mode"},
+    {"Shape", import_shape, 1, 0, "start end"},
+    {"Size", import_shape, 1, 1, ""},
+    {"Range", import_range, 3, 0, "stash_type"},
+    {"ConstantOfShape", import_constant_of_shape, 1, 0, "value"},
+    {"Expand", import_expand, 2, 0, ""},
+    {"Reshape", import_reshape, 1, 0, "shape allowzero"},
+    {"Flatten", import_flatten, 1, 0, "axis"},
+    {"Squeeze", import_squeeze, 1, 0, "axes"},
+    {"Unsqueeze", import_squeeze, 1, 1, "axes"},
+    {"Transpose", import_transpose, 1, 0, "perm"},
+    {"Slice", import_slice, 1, 0, "starts ends axes"},
+    {"Split", import_split, 1, 0, "axis split num_outputs"},
+    {"Gather", import_gather, 2, 0, "axis"},
+    {"GatherND", import_gather, 2, 1, "batch_dims"},
+    {"ScatterND", import_scatter, 3, 0, "reduction"},
+    {"Pad", import_pad, 1, 0, "pads mode value"},
+    {"Tile", import_tile, 2, 0, ""},
+    {"Concat", import_concat, 1, 0, "axis"},
+    {"Where", import_where, 3, 0, ""},
     {0},
 };

@@ -2,12 +2,23 @@
 
 #include <math.h>
 
-static const Onnx__Attribute *onnx_attribute(const onnx_node *node, const char *name)
+const Onnx__Attribute *onnx_attribute(const Onnx__Node *proto, const char *name)
 {
-    for (size_t i = 0; name && i < node->proto->n_attribute; i++)
-        if (node->proto->attribute[i]->name && strcmp(node->proto->attribute[i]->name, name) == 0)
-            return node->proto->attribute[i];
+    for (size_t i = 0; name && i < proto->n_attribute; i++)
+        if (proto->attribute[i]->name && strcmp(proto->attribute[i]->name, name) == 0)
+            return proto->attribute[i];
     return NULL;
+}
+
+bool onnx_is_among(const char *word, const char *words)
+{
+    while (word && *words) {
+        const size_t length = strcspn(words, " ");
+        if (strlen(word) == length && strncmp(word, words, length) == 0)
+            return true;
+        words += length + (words[length] == ' ');
+    }
+    return false;
 }
 
 static int64_t bounded(double number)
@@ -17,25 +28,25 @@ static int64_t bounded(double number)
 
 int64_t onnx_int(const onnx_node *node, const char *name, int64_t preset)
 {
-    const Onnx__Attribute *attribute = onnx_attribute(node, name);
+    const Onnx__Attribute *attribute = onnx_attribute(node->proto, name);
     return attribute ? bounded((double)attribute->i) : preset;
 }
 
 float onnx_float(const onnx_node *node, const char *name, float preset)
 {
-    const Onnx__Attribute *attribute = onnx_attribute(node, name);
+    const Onnx__Attribute *attribute = onnx_attribute(node->proto, name);
     return attribute ? attribute->f : preset;
 }
 
 const char *onnx_text(const onnx_node *node, const char *name, const char *preset)
 {
-    const Onnx__Attribute *attribute = onnx_attribute(node, name);
+    const Onnx__Attribute *attribute = onnx_attribute(node->proto, name);
     return attribute && attribute->s ? attribute->s : preset;
 }
 
 bool onnx_list_of(const onnx_node *node, const char *attribute, size_t input, onnx_list *list)
 {
-    const Onnx__Attribute *given = onnx_attribute(node, attribute);
+    const Onnx__Attribute *given = onnx_attribute(node->proto, attribute);
     const onnx_value *value = given ? NULL : onnx_input(node, input);
     const int64_t count = given ? (int64_t)given->n_ints : (value ? onnx_count(&value->shape) : -1);
     if ((value && value->tensor) || count > (int64_t)RAP_COUNT(list->items))
@@ -79,4 +90,23 @@ bool onnx_common_shape(const onnx_node *node, onnx_shape *shape, const onnx_shap
         *size = *size == 1 ? shorter.dims[axis] : *size;
     }
     return onnx_count(shape) >= 0 || node_fail(node, "its result is too large");
+}
+
+rap_tensor *onnx_tensor_for_each_image(onnx_node *node, onnx_value *x, int inner)
+{
+    rap_tensor *tensor = onnx_tensor(node->space, x, inner);
+    return x->tensor ? tensor : rap_multiply(node->graph, tensor, 1.0F);
+}
+
+bool onnx_along_axis(onnx_node *node, int64_t axis, int rank, onnx_value *value)
+{
+    int first = 0;
+    if (!onnx_axis(node, axis, rank, &first))
+        return false;
+    onnx_shape shape = value->shape;
+    if (first + shape.rank > rank)
+        return node_fail(node, "its operands' shapes do not match");
+    while (first + shape.rank < rank)
+        shape.dims[shape.rank++] = 1;
+    return onnx_reshape(node->space, value, shape, value);
 }

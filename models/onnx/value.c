@@ -17,6 +17,14 @@ int64_t onnx_count(const onnx_shape *shape)
     return count;
 }
 
+int64_t onnx_span(const onnx_shape *shape, int first, int end)
+{
+    int64_t count = 1;
+    for (int axis = first; axis < end; axis++)
+        count *= shape->dims[axis];
+    return count;
+}
+
 void *onnx_alloc(onnx_space *space, const onnx_shape *shape, size_t size, bool lasting)
 {
     rap_graph *graph = space->graph;
@@ -80,11 +88,18 @@ bool onnx_pick(onnx_space *space, const onnx_value *from, onnx_shape shape, int3
     const int64_t count = onnx_count(&shape);
     if (!indices)
         return false;
-    if (!from->tensor) {
+    if (from->floats) {
+        float *floats = onnx_alloc(space, &shape, sizeof *floats, true);
+        for (int64_t i = 0; floats && i < count; i++)
+            floats[i] = indices[i] < 0 ? 0.0F : from->floats[indices[i]];
+        *to = (onnx_value){shape, .floats = floats};
+        return floats != NULL;
+    }
+    if (from->integers) {
         double *numbers = onnx_alloc(space, &shape, sizeof *numbers, false);
         for (int64_t i = 0; numbers && i < count; i++)
-            numbers[i] = indices[i] < 0 ? 0.0 : onnx_number(from, indices[i]);
-        return numbers && onnx_constant(space, shape, numbers, from->integers != NULL, to);
+            numbers[i] = indices[i] < 0 ? 0.0 : from->integers[indices[i]];
+        return numbers && onnx_constant(space, shape, numbers, true, to);
     }
     onnx_value source = *from;
     if (source.offset != 0.0F) /* it must not reach the zeros */
@@ -113,6 +128,53 @@ bool onnx_broadcast(onnx_space *space, const onnx_value *from, onnx_shape shape,
         strides[axis + extra] = size == 1 ? 0 : own[axis];
     }
     return onnx_pick(space, from, shape, onnx_indices(space, &shape, strides, 0), to);
+}
+
+bool onnx_reshape(onnx_space *space, const onnx_value *from, onnx_shape shape, onnx_value *to)
+{
+    if (onnx_count(&shape) != onnx_count(&from->shape))
+        return onnx_fail(space, "%ld elements do not fit the new shape",
+                         (long)onnx_count(&from->shape));
+    onnx_value value = *from;
+    if (from->tensor && !from->map && from->inner != from->shape.rank - 1) {
+        int64_t strides[ONNX_MOST_RANK];
+        onnx_strides(&from->shape, from->shape.rank - 1, strides);
+        if (!onnx_pick(space, from, from->shape, onnx_indices(space, &from->shape, strides, 0),
+                       &value))
+            return false;
+    }
+    value.shape = shape;
+    value.inner = shape.rank - 1;
+    value.transposed = NULL;
+    *to = value;
+    return true;
+}
+
+bool onnx_transpose(onnx_space *space, const onnx_value *from, const int *order, onnx_value *to)
+{
+    onnx_shape shape = from->shape;
+    int64_t before[ONNX_MOST_RANK], strides[ONNX_MOST_RANK];
+    onnx_strides(&shape, shape.rank - 1, before);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = from->shape.dims[order[axis]];
+        strides[axis] = before[order[axis]];
+    }
+    return onnx_pick(space, from, shape, onnx_indices(space, &shape, strides, 0), to);
+}
+
+bool onnx_take(onnx_space *space, const onnx_value *from, int axis, const int32_t *positions,
+               int64_t count, onnx_value *to)
+{
+    onnx_shape shape = from->shape;
+    const int64_t size = shape.dims[axis], after = onnx_span(&shape, axis + 1, shape.rank);
+    shape.dims[axis] = count;
+    int32_t *indices = positions ? onnx_alloc(space, &shape, sizeof *indices, false) : NULL;
+    const int64_t runs = indices && after ? onnx_count(&shape) / after : 0;
+    for (int64_t run = 0; run < runs; run++)
+        for (int64_t i = 0; i < after; i++)
+            indices[run * after + i] =
+                (int32_t)((run / count * size + positions[run % count]) * after + i);
+    return onnx_pick(space, from, shape, indices, to);
 }
 
 int onnx_natural_axis(const onnx_value *value)

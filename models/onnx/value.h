@@ -42,6 +42,9 @@ typedef struct {
 /* The number of elements, or -1 if a dimension is negative or they are over the limit. */
 int64_t onnx_count(const onnx_shape *shape);
 
+/* The product of the sizes of the axes from `first` up to `end`. */
+int64_t onnx_span(const onnx_shape *shape, int first, int end);
+
 /* Room for a shape's elements: in the graph if `lasting`, or else until the import ends. */
 void *onnx_alloc(onnx_space *space, const onnx_shape *shape, size_t size, bool lasting);
 
@@ -81,3 +84,13 @@ int onnx_natural_axis(const onnx_value *value);
  * onnx_arrange() leaves out the factor and the offset. */
 rap_tensor *onnx_arrange(onnx_space *space, onnx_value *value, int inner);
 rap_tensor *onnx_tensor(onnx_space *space, onnx_value *value, int inner);
+
+/* The same elements in row-major order, under a shape of the same count. */
+bool onnx_reshape(onnx_space *space, const onnx_value *from, onnx_shape shape, onnx_value *to);
+
+/* Axis i of the result is axis order[i], which must be a permutation. */
+bool onnx_transpose(onnx_space *space, const onnx_value *from, const int *order, onnx_value *to);
+
+/* The slices at `positions` along an axis, as numpy.take gives them. */
+bool onnx_take(onnx_space *space, const onnx_value *from, int axis, const int32_t *positions,
+               int64_t count, onnx_value *to);

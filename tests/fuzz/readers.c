@@ -68,11 +68,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         rap_grid_parse(&grid, (const char *)data, size, NULL, &error);
         rap_grid_close(&grid);
     } else if (strcmp(reader, "onnx") == 0) {
-        rap_model *model = rap_onnx_parse("fuzzed", (const char *)data, size, NULL, &error);
-        if (model) {
-            model->std[0] = 1.0F;
+        rap_onnx_scaling scaling;
+        rap_model *model =
+            rap_onnx_parse("fuzzed", (const char *)data, size, NULL, &scaling, &error);
+        if (model)
             run_model(model, &error);
-        }
         rap_model_free(model);
     } else {
         rap_weights weights = {0};

@@ -14,7 +14,6 @@ from torchvision.models import convnext, swin_transformer, vision_transformer
 import toys
 from command import config_of, rap, read, refusal
 from exports import MEAN, STD, create, errors
-from parity import distance
 from rap import Classifier, Error, Model
 from zoo import Normalised, randomise, write_onnx
 
@@ -96,6 +95,11 @@ def toy_file(scene):
     return write_onnx(scene.surrogate.torch, 32, scene.folder / "toy.onnx")
 
 
+def free_the_sides(model):
+    for side, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], "hw", strict=True):
+        side.dim_param = name
+
+
 def edit(path, change, **options):
     model = onnx.load(path)
     change(model)
@@ -108,6 +112,7 @@ def logits(path, size=32):
 
 def test_an_attack_on_a_file_is_the_attack_on_its_built_in_twin(scene, toy_file):
     options = ("--precision", "fp32", "--method", "mtdi", "--iterations", 2)
+    edit(toy_file, free_the_sides)
     for name, model in (("file", toy_file), ("folder", scene.surrogate_folder)):
         rap("attack", scene.data, "-o", scene.folder / name, "--surrogate", model, *options)
     assert (
@@ -115,11 +120,9 @@ def test_an_attack_on_a_file_is_the_attack_on_its_built_in_twin(scene, toy_file)
     ).mean() > 0.99
 
 
-def test_only_a_graph_that_needs_its_size_gets_resized_images(scene, toy_file):
-    assert (
-        distance(logits(toy_file, 45), toys.logits(scene.surrogate, toys.pictures(2, 45, 45)))
-        < 1e-5
-    )
+def test_images_are_resized_to_a_declared_size(scene, toy_file):
+    model = Normalised(scene.surrogate.torch.network, toys.MEAN, toys.STD, 32)
+    assert max(errors(model, toy_file, 45)) < 1e-4
     model = NETWORKS["vit"]()
     path, model.size = write_onnx(model, 32, scene.folder / "vit.onnx"), 32
     assert max(errors(model, path, 45)) < 1e-4
