@@ -107,25 +107,6 @@ def test_a_module_is_a_surrogate_and_a_victim_and_is_left_as_it_was(scene):
         rap.Model.from_torch(module, 32, path=scene.folder / "kept.onnx")
 
 
-class Moody(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.head = nn.Linear(3, 4)
-
-    def forward(self, x):
-        logits = self.head(x.mean((2, 3)))
-        return logits if x.sum() == 0 else -logits
-
-
-@pytest.mark.parametrize(
-    "module", [Moody(), nn.Sequential(nn.Flatten(), nn.Linear(192, 4), nn.Softmax(1))]
-)
-def test_a_module_whose_export_computes_something_else_is_refused(module, tmp_path):
-    with pytest.raises(rap.InputError, match="differ from PyTorch's"):
-        rap.Model.from_torch(module, 8, path=tmp_path / "wrong.onnx")
-    assert not list(tmp_path.iterdir())
-
-
 def test_autograd_goes_through_a_classifier():
     pair = toys.toy()
     images = torch.rand(23, 3, 20, 24, generator=torch.Generator().manual_seed(0)) * 1.2 - 0.1

@@ -134,7 +134,11 @@ def twin(name: str) -> Twin:
 
 
 def write_onnx(model: Normalised, size: int, path: Path, dynamo: bool = False) -> Path:
-    _export.write_onnx(model.network, size, size, model.mean, model.std, path, dynamo)
+    """Raises InputError unless the engine reads the file as PyTorch's logits and input gradient."""
+    facts = model.network, size, size, model.mean, model.std
+    with _export.plain_pytorch():
+        _export.write_onnx(*facts, path, dynamo)
+        _export.verify(Model(path), *facts)
     return path
 
 

@@ -33,6 +33,12 @@ def address(array: Array | None) -> c.c_void_p:
     return c.c_void_p(None if array is None else array.ctypes.data)
 
 
+def grey_levels(pixels: Array) -> Array:
+    """What a model of one channel sees of RGB bytes, which is Pillow's convert("L")."""
+    levels: Array = (pixels @ np.array([[19595], [38470], [7471]], np.uint32) + 32768) >> 16
+    return levels.astype(np.uint8)
+
+
 @dataclass(frozen=True)
 class Form:
     """How a caller keeps images. What is returned takes the same form."""
@@ -40,6 +46,7 @@ class Form:
     channels_first: bool = False
     floats: bool = False
     device: Any = None  # of a tensor
+    grey: bool = False  # they have one channel
 
     def convert(self, array: Array) -> Values:
         """To a tensor, if the images were one."""
@@ -52,26 +59,33 @@ class Form:
         return self.convert(np.ascontiguousarray(moved))
 
     def restore(self, pixels: Array) -> Values:
+        pixels = grey_levels(pixels) if self.grey else pixels
         return self.arrange(pixels / np.float32(255) if self.floats else pixels)
 
 
 def channels_last(images: Values) -> tuple[Array, Form]:
-    """Where both layouts fit the shape, tensors have their channels first and arrays last."""
+    """As RGB. Where both layouts fit the shape, three channels go before one, and then tensors have
+    their channels first and arrays last."""
     array, tensor = as_array(images), is_torch(images, "Tensor")
-    if array.ndim != 4 or 3 not in (array.shape[1], array.shape[3]) or 0 in array.shape:
+    ends = (array.shape[1], array.shape[3]) if array.ndim == 4 else ()
+    channels = 3 if 3 in ends else 1
+    if channels not in ends or 0 in array.shape:
         raise InputError(
-            f"images must have the shape (N, 3, H, W) or (N, H, W, 3), not {array.shape}"
+            "images must have the shape (N, 3, H, W) or (N, H, W, 3), or the same with one "
+            f"channel, not {array.shape}"
         )
     if array.dtype != np.uint8 and array.dtype.kind != "f":
         raise InputError(f"images must be uint8, or floats from 0 to 1, and not {array.dtype}")
-    first = array.shape[1] == 3 and (tensor or array.shape[3] != 3)
-    form = Form(first, array.dtype != np.uint8, images.device if tensor else None)
-    return array.transpose(0, 2, 3, 1) if first else array, form
+    first = array.shape[1] == channels and (tensor or array.shape[3] != channels)
+    form = Form(first, array.dtype != np.uint8, images.device if tensor else None, channels == 1)
+    array = array.transpose(0, 2, 3, 1) if first else array
+    return np.broadcast_to(array, (*array.shape[:3], 3)), form
 
 
 def as_bytes(array: Array) -> Array:
+    """A copy, so that what a job hashes stays what it attacks, whatever the caller does."""
     if array.dtype == np.uint8:
-        return np.ascontiguousarray(array)
+        return np.array(array, order="C")
     low, high = float(array.min()), float(array.max())
     if not -0.5 <= 255 * low <= 255 * high < 255.5:
         raise InputError(

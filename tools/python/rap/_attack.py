@@ -1,21 +1,22 @@
 """An attack that stays compiled, for images that come in batches."""
 
+import copy
 import threading
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from rap._arrays import Images, Values, address
-from rap._model import Ensemble, Sources
+from rap._model import Ensemble, Shape, Sources, check_grey
 from rap._monitor import Monitor, Progress, Trace
 from rap._native import Handle, call, merge, new_settings
 
 
 class Attack:
-    """Compiles on the first call, and again if the images' size changes. It writes no file.
+    """Compiles on the first call, and again if the images' size or a module changes.
 
-    Options are those of attack() that concern neither data sets nor victims. `partners` are the
-    images and labels that Admix and SAFER mix in.
+    It writes no file. Options are those of attack() that concern neither data sets nor victims.
+    `partners` are the images and labels that Admix and SAFER mix in.
     """
 
     def __init__(
@@ -26,22 +27,20 @@ class Attack:
         settings: Mapping[str, object] | None = None,
         **options: object,
     ) -> None:
-        self._settings = merge(settings, options)
+        self._settings = copy.deepcopy(merge(settings, options))
         new_settings(self._settings)  # a wrong one shows now
         self._ensemble = Ensemble(surrogate)
         self._partners = None if partners is None else Images(*partners)
-        self._compiled: dict[tuple[int, int, bool], Handle] = {}
+        self._compiled: dict[tuple[Shape, bool], Handle] = {}
         self._lock = threading.Lock()
 
-    def _compile(self, height: int, width: int, targeted: bool) -> Handle:
-        key = height, width, targeted
-        if key not in self._compiled:
+    def _compile(self, shape: Shape, targeted: bool) -> Handle:
+        key = shape, targeted
+        if self._ensemble.refresh() or key not in self._compiled:
             self._compiled.clear()
             settings = new_settings({"targeted": targeted} | self._settings)
             partners = self._partners.struct if self._partners else None
-            self._compiled[key] = self._ensemble.compile(
-                "attack", settings, height, width, partners
-            )
+            self._compiled[key] = self._ensemble.compile("attack", settings, shape, partners)
         return self._compiled[key]
 
     def __call__(
@@ -61,8 +60,11 @@ class Attack:
         clean = Images(images, labels, targets, ids)
         adversarial = np.empty_like(clean.pixels)
         _, height, width, _ = adversarial.shape
+        shape = height, width, clean.form.grey
         with self._lock:
-            handle = self._compile(height, width, targets is not None)
+            handle = self._compile(shape, targets is not None)
+            if clean.form.grey:
+                check_grey(self._ensemble.at(shape))
             with Monitor(progress, observe, adversarial.shape[1:]) as monitor:
                 call("rap_attack_run", handle, clean.struct, address(adversarial), monitor)
         return clean.form.restore(adversarial)

@@ -1,32 +1,163 @@
-"""A PyTorch module as an ONNX file, with proof that the engine reads it right."""
+"""A PyTorch module as an ONNX file."""
 
 import contextlib
 import copy
 import io
 import json
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
-from rap._classifier import Classifier
-from rap._model import Model
 from rap._native import InputError
+from rap._proof import normalised, probe_images, verify
+from rap._watch import check_repeatable, logits_in
 
-TOLERANCE = 1e-4  # of the logits, relative to their size
+__all__ = ["Source", "frozen_copy", "plain_pytorch", "unwrapped", "verify", "write_onnx"]
+
+_exporting = threading.RLock()  # PyTorch's exporter keeps its state in globals
+
+
+def _summary(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
+
+
+@contextlib.contextmanager
+def plain_pytorch() -> Iterator[None]:
+    """With gradients and in fp32, whatever the caller has turned on, and one thread at a time."""
+    with (
+        _exporting,
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+    ):
+        fast = torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
+        try:
+            yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(fast)
+
+
+def unwrapped(module: nn.Module) -> nn.Module:
+    """Out of any wrappers for speed."""
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return unwrapped(module.module)
+    compiled = getattr(module, "_orig_mod", None)  # torch.compile
+    return module if compiled is None else unwrapped(compiled)
 
 
 def frozen_copy(module: nn.Module) -> nn.Module:
-    """In evaluation mode and fp32 on the CPU, and out of any wrapper for speed."""
-    while isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        module = module.module
-    module = getattr(module, "_orig_mod", module)  # torch.compile
-    return copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
+    """In evaluation mode and fp32 on the CPU."""
+    module = unwrapped(module)
+    held = (value for layer in module.modules() for value in vars(layer).values())
+    # deepcopy refuses a tensor that a forward pass has left behind.
+    copies = {id(t): t.detach().cpu().clone() for t in held if isinstance(t, Tensor) and t.grad_fn}
+    network = copy.deepcopy(module, copies).cpu().float()
+    network.eval()
+    for parameter in network.parameters():
+        parameter.requires_grad_(False)
+    return network
+
+
+class Source:
+    """A frozen copy of a module, with the size and normalisation of the images that it takes."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        sizes: Sequence[tuple[int, int]],
+        mean: Sequence[float] | None,
+        std: Sequence[float] | None,
+        channels: Sequence[int],
+    ) -> None:
+        """It gets the first of the `sizes` and `channels` that PyTorch can run it with."""
+        self.network = frozen_copy(module)
+        config = getattr(self.network, "pretrained_cfg", None)
+        if mean is None and std is None and isinstance(config, dict):
+            mean, std = config.get("mean"), config.get("std")
+        (count, self.height, self.width), output = self._find_input(sizes, channels)
+        self.outputs = logits_in(output).shape[1:].numel()
+        self.mean = self._per_channel("mean", (0,) if mean is None else mean, count)
+        self.std = self._per_channel("std", (1,) if std is None else std, count)
+
+    def _find_input(
+        self, sizes: Sequence[tuple[int, int]], channels: Sequence[int]
+    ) -> tuple[tuple[int, int, int], Any]:
+        """Also returns what the module gave."""
+        failures = []
+        for shape in ((count, *size) for size in sizes for count in channels):
+            try:
+                with torch.no_grad():
+                    return shape, self.network(probe_images(*shape))
+            except Exception as error:
+                failures.append((shape, error))
+        shape, first = failures[0]
+        raise InputError(
+            f"PyTorch cannot run it on images of the shape {shape}: {_summary(first)}"
+        ) from first
+
+    @staticmethod
+    def _per_channel(name: str, values: Sequence[float], count: int) -> list[float]:
+        numbers = torch.as_tensor(values, dtype=torch.float64).flatten().tolist()
+        if len(set(numbers)) == 1 and len(numbers) <= 3:
+            return numbers[:1] * count
+        if len(numbers) != count:
+            raise InputError(
+                f"it takes {count} channels, and its {name} has {len(numbers)} numbers; give mean= "
+                "and std= to Model.from_torch"
+            )
+        return numbers
+
+    @property
+    def facts(self) -> tuple[nn.Module, int, int, Sequence[float], Sequence[float]]:
+        """As write_onnx() and verify() take them."""
+        return self.network, self.height, self.width, self.mean, self.std
+
+
+class _AdaptivePools(TorchFunctionMode):
+    """The exporter refuses an adaptive pool with uneven windows, as VGG's at 299 pixels. It becomes
+    a matrix product along each axis."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if func is not nn.functional.adaptive_avg_pool2d:
+            return result
+        x = args[0]
+        sides = [(int(x.shape[axis]), int(result.shape[axis])) for axis in (-1, -2)]
+        if all(inputs % outputs == 0 for inputs, outputs in sides):
+            return result
+        for inputs, outputs in sides:
+            windows = [
+                range(i * inputs // outputs, -(-(i + 1) * inputs // outputs))
+                for i in range(outputs)
+            ]
+            matrix = [[(i in window) / len(window) for window in windows] for i in range(inputs)]
+            x = (x @ torch.tensor(matrix)).transpose(-1, -2)
+        return x
+
+
+def _trace(network: nn.Module, example: Tensor, path: Path, dynamo: bool) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        if not isinstance(network, torch.jit.ScriptModule):
+            stack.enter_context(network.register_forward_hook(lambda *call: logits_in(call[-1])))
+        if not dynamo:
+            stack.enter_context(_AdaptivePools())
+        try:
+            torch.onnx.export(
+                network, (example,), path, dynamo=dynamo, opset_version=None if dynamo else 17
+            )
+        except (RuntimeError, AssertionError, TypeError) as error:
+            raise InputError(f"PyTorch cannot export it: {_summary(error)}") from error
 
 
 def write_onnx(
@@ -38,53 +169,16 @@ def write_onnx(
     path: Path,
     dynamo: bool = False,
 ) -> None:
-    fast = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)  # which no exporter knows
-    try:
-        with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-            warnings.simplefilter("ignore")
-            example = (torch.zeros(1, 3, height, width),)
-            torch.onnx.export(
-                network, example, path, dynamo=dynamo, opset_version=None if dynamo else 17
-            )
-    finally:
-        torch.backends.mha.set_fastpath_enabled(fast)
+    """The file has one channel for each number of `mean`. verify() must then prove it."""
+    with plain_pytorch():
+        images = normalised(probe_images(len(mean), height, width), mean, std)
+        with torch.no_grad():
+            network(images.clone())
+        check_repeatable(network, images)
+        _trace(network, images[:1].clone(), path, dynamo)
     file = onnx.load(path, load_external_data=False)
     facts = {"mean": mean, "std": std}
     onnx.helper.set_model_props(
         file, {k: json.dumps(list(map(float, v))) for k, v in facts.items()}
     )
     onnx.save(file, path)
-
-
-def _logits_in(output: Any) -> Tensor:
-    first = next(iter(output.values() if isinstance(output, Mapping) else output))
-    logits: Tensor = output if isinstance(output, Tensor) else first
-    return logits
-
-
-def verify(
-    model: Model,
-    network: nn.Module,
-    height: int,
-    width: int,
-    mean: Sequence[float],
-    std: Sequence[float],
-) -> None:
-    """On seeded images, one smooth and one of noise, since the export saw only zeros."""
-    generator = torch.Generator().manual_seed(0)
-    coarse = torch.rand(1, 3, 5, 5, generator=generator)
-    smooth = nn.functional.interpolate(coarse, (height, width), mode="bilinear")
-    images = torch.cat([smooth, torch.rand(1, 3, height, width, generator=generator)])
-    shift, scale = (torch.tensor(list(map(float, v))).view(3, 1, 1) for v in (mean, std))
-    ours = Classifier(model, device="cpu").logits(images.numpy())
-    with torch.no_grad():
-        theirs = _logits_in(network((images - shift) / scale)).flatten(1).numpy()
-    theirs = theirs[:, -ours.shape[1] :]  # without a background class
-    distance = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-    if not distance <= TOLERANCE:
-        raise InputError(
-            f"after export, the logits of {type(network).__name__} differ from PyTorch's by "
-            f"{distance:.1e} of their size; it must return logits, and must not draw random "
-            "numbers or branch on the pixels"
-        )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rap._arrays import Array, Form, Values
 from rap._job import Name, run_job
 from rap._native import InputError
+from rap._scratch import Scratch
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -58,28 +59,61 @@ class Scores:
         return pd.DataFrame({"name": v["name"]} | image for v in victims for image in v["images"])
 
 
+def _open(path: Path) -> Any:
+    import h5py
+
+    try:
+        return h5py.File(path, locking=False)  # it is never changed in place
+    except OSError as error:
+        raise InputError(f"{path} is missing, or is not a result") from error
+
+
+def _run_in(file: Any) -> list[object]:
+    """What determines a result's images. Adding scores replaces the file, but keeps this."""
+    config = json.loads(file.attrs["config"])
+    return [config.get(name) for name in ("key", "precision", "device", "rap", "libraries")]
+
+
 class Result:
-    """A result file. Arrays are read on first use.
+    """A run in a result file. Arrays are read on first use, and refused if the file has by then
+    been replaced by another run's.
 
     Images have the form in which attack() got them, or else are uint8 of the shape (N, H, W, 3).
     """
 
     _form = Form()
-    _held: object = None  # the folder of a temporary file
+    _held: Scratch | None = None  # the folder of a temporary file
 
     def __init__(self, path: Name) -> None:
         self.path = Path(path).absolute()
+        with _open(self.path) as file:
+            self._run = _run_in(file)
 
     def __fspath__(self) -> str:
-        return str(self.path)
+        with self._open():
+            return str(self.path)
 
     def __repr__(self) -> str:
         return f"rap.Result({str(self.path)!r})"
 
-    def _open(self) -> Any:
-        import h5py
+    def __getstate__(self) -> dict[str, Any]:
+        """A temporary file goes along, since it ends with the object that is pickled."""
+        content = self.path.read_bytes() if self._held else None
+        return {"path": self.path, "run": self._run, "form": self._form, "content": content}
 
-        return h5py.File(self.path, locking=False)  # it is never changed in place
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.path, self._run, self._form = state["path"], state["run"], state["form"]
+        if state["content"] is not None:
+            self._held = Scratch()
+            self.path = self._held.path / self.path.name
+            self.path.write_bytes(state["content"])
+
+    def _open(self) -> Any:
+        file = _open(self.path)
+        if _run_in(file) != self._run:
+            file.close()
+            raise InputError(f"{self.path} now holds another run; give each run its own output")
+        return file
 
     def _read(self, name: str) -> Any:
         with self._open() as file:
@@ -123,12 +157,12 @@ class Result:
     @property
     def table(self) -> DataFrame:
         """A row for each victim, with the columns of `rap report --format csv`."""
-        return _table_of([self.path])
+        return _table_of([self])
 
     @property
     def verdicts(self) -> DataFrame:
         """A row for each victim and image."""
-        return Scores(run_job("eval", [self.path])).verdicts
+        return Scores(run_job("eval", [self])).verdicts
 
 
 class Sweep:
