@@ -140,10 +140,13 @@ static void emit_programs(rap_site *site, rap_loop *loop)
     if (loop->phase_count)
         emit_update(site, loop);
     emit_transfers(loop);
-    if (site->generator)
-        memcpy(loop->generator_sha256, site->generator->sha256, sizeof loop->generator_sha256);
-    loop->form = rap_hash(rap_graph_form(site->graph), loop->generator_sha256,
-                          sizeof loop->generator_sha256);
+    if (site->generator) {
+        memcpy(loop->generator.sha256, site->generator->sha256, sizeof loop->generator.sha256);
+        memcpy(loop->generator.identity, site->generator->identity,
+               sizeof loop->generator.identity);
+    }
+    loop->form = rap_hash(rap_graph_form(site->graph), loop->generator.identity,
+                          sizeof loop->generator.identity);
     for (const rap_act *act = loop->acts; act; act = act->next)
         loop->form = rap_hash(loop->form, &act->repeats, sizeof act->repeats);
     loop->form = rap_hash(loop->form, &site->graph->group, sizeof site->graph->group);
@@ -197,12 +200,12 @@ bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *conf
 }
 
 bool rap_loop_check(const rap_config *config, rap_model *const *models, size_t model_count,
-                    int height, int width, char generator_sha256[65], rap_error *error)
+                    int height, int width, rap_generator_hashes *generator, rap_error *error)
 {
     bool general = true; /* such methods ask nothing of a model but its logits */
     for (size_t i = 0; i < config->stage_count; i++)
         general = general && !config->stages[i].method->amend && !config->stages[i].method->prepare;
-    *generator_sha256 = '\0';
+    *generator = (rap_generator_hashes){0};
     if (general)
         return true;
     rap_loop draft;
@@ -210,7 +213,7 @@ bool rap_loop_check(const rap_config *config, rap_model *const *models, size_t m
     exact.precision = RAP_PRECISION_FP32;
     const recipe r = {&exact, models, model_count, height, width, &(rap_images){.count = 1}};
     const bool ok = assemble(&draft, rap_device_open("reference", error), r, false, error);
-    memcpy(generator_sha256, draft.generator_sha256, sizeof draft.generator_sha256);
+    *generator = draft.generator;
     rap_engine_close(&draft.engine);
     return ok;
 }

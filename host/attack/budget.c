@@ -12,15 +12,18 @@ long rap_budget_divisor(const char *text)
     return strncmp(text, "eps/", 4) == 0 ? strtol(text + 4, NULL, 10) : 0;
 }
 
-/* A run too short to reach the budget gets steps of eps / iterations, up to the published step
- * scaled to a larger budget. The order of operations makes the published budget give the published
- * step to the last bit, which results' keys rely on. */
+/* A run too short to reach the budget gets steps of eps / iterations. Where the paper gives a
+ * number, they grow only as far as that number scaled to a larger budget. The order of operations
+ * makes the published budget give the published step to the last bit, which results' keys rely on.
+ */
 double rap_default_step(double fixed, long divisor, double eps, long iterations)
 {
     const double published = divisor ? PUBLISHED_LEVELS / (double)divisor / 255 : fixed;
     const double scaled = published * (eps / (PUBLISHED_LEVELS / 255));
-    const double reaching = fmin(eps / (double)iterations, fmax(published, scaled));
-    return fmax(divisor ? scaled : published, reaching);
+    const double reaching = eps / (double)iterations;
+    if (divisor)
+        return iterations < divisor ? reaching : scaled;
+    return fmax(published, fmin(reaching, scaled));
 }
 
 bool rap_check_budget(double eps, rap_error *error)

@@ -4,6 +4,11 @@
 #include "host/attack/site.h"
 
 /* The programs that take a sample to its gradient. Any but one of `outer` may be NULL. */
+/* Of TTP's generator; empty without one. */
+typedef struct {
+    char sha256[65], identity[65];
+} rap_generator_hashes;
+
 typedef struct {
     const rap_program *sample;
     const rap_program *start, *inner;      /* of the search */
@@ -26,8 +31,8 @@ typedef struct {
     rap_phase phases[RAP_MOST_MODELS + 1];
     int phase_count;
     size_t model_count, partner_count;
-    char generator_sha256[65]; /* empty without one */
-    uint64_t form;             /* see host/graph/retune.h */
+    rap_generator_hashes generator;
+    uint64_t form; /* see host/graph/retune.h */
 } rap_loop;
 
 /* Compiles the loop for `backend`, which it takes over as rap_engine_start() does. Close
@@ -38,7 +43,7 @@ bool rap_loop_build(rap_loop *loop, rap_backend *backend, const rap_config *conf
 
 /* Checks, without compiling, that the methods are defined on these models. */
 bool rap_loop_check(const rap_config *config, rap_model *const *models, size_t model_count,
-                    int height, int width, char generator_sha256[65], rap_error *error);
+                    int height, int width, rap_generator_hashes *generator, rap_error *error);
 
 /* Makes a compiled loop follow `config`, if only numbers such as the budget differ. Returns false
  * if it must be built anew. The models and the partners must be those that it was built with. */

@@ -77,7 +77,9 @@ static void add_importer_fact(rap_study *study, rap_run *run)
 static void add_outcome_facts(rap_study *study, rap_run *run)
 {
     const char *data = rap_text_at(json_object_get(run->config, "data"), "sha256");
-    const char *generator = rap_text_at(run->config, "generator_sha256");
+    const char *generator = rap_text_at(run->config, "generator_identity");
+    generator =
+        *generator ? generator : rap_text_at(run->config, "generator_sha256"); /* format 1 */
     rap_study_set(study, run->facts, "precision", rap_text_at(run->config, "precision"));
     if (!json_object_get(run->grid, "limit"))
         rap_study_set(study, run->facts, "n", rap_say(study, "%zu", run->images));

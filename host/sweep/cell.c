@@ -7,14 +7,14 @@ bool rap_cell_describe(rap_cell *cell, const rap_ensemble *surrogates, rap_error
     const rap_dataset *dataset = &cell->subjects->dataset;
     const int classes = surrogates->models[0]->classes;
     const double *shares = NULL;
-    char generator[65];
+    rap_generator_hashes generator;
     if (!rap_config_shares(&cell->config, surrogates->count, &shares, error) ||
         !rap_victims_have_classes(cell->victims, classes, "the surrogate", error) ||
         !rap_subjects_check(cell->subjects, &cell->config, classes, error) ||
         !rap_loop_check(&cell->config, surrogates->models, surrogates->count, dataset->height,
-                        dataset->width, generator, error))
+                        dataset->width, &generator, error))
         return false;
-    cell->record = rap_record_new(&cell->config, surrogates, generator, dataset,
+    cell->record = rap_record_new(&cell->config, surrogates, &generator, dataset,
                                   &cell->subjects->digests, error);
     return cell->record != NULL;
 }

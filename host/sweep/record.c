@@ -141,7 +141,8 @@ static json_t *keyed_part(json_t *record, int format)
 {
     json_t *part = json_copy(json_object_get(record, "settings"));
     json_t *data = json_object_get(record, "data");
-    json_t *generator = json_object_get(record, "generator_sha256");
+    json_t *generator =
+        json_object_get(record, format == 1 ? "generator_sha256" : "generator_identity");
     if (json_object_set_new(part, "surrogates", keyed_surrogates(record, format)) != 0 ||
         (generator && json_object_set(part, "ttp.generator", generator) != 0) ||
         (format > 1 && json_object_set(part, "height", json_object_get(data, "height")) != 0) ||
@@ -192,16 +193,17 @@ bool rap_record_format_1_key(json_t *record, rap_digest *key, rap_error *error)
 }
 
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const char *generator_sha256, const rap_dataset *dataset,
+                       const rap_generator_hashes *generator, const rap_dataset *dataset,
                        const rap_data_digests *digests, rap_error *error)
 {
     /* Only the label file's name: a result gets shared, and its folder is the user's own affair. */
     json_t *record = json_pack(
-        "{ss, so, sI, so, so, ss*, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION, "settings",
-        keyed_settings(config), "gradients_per_image",
+        "{ss, so, sI, so, so, ss*, ss*, s{sI, si, si, ss, ss, ss?}}", "rap", RAP_VERSION,
+        "settings", keyed_settings(config), "gradients_per_image",
         (json_int_t)rap_config_gradients(config, config->iterations), "gradients_by_snapshot",
         list_stops(config, true), "surrogates", describe_surrogates(config, surrogates),
-        "generator_sha256", *generator_sha256 ? generator_sha256 : NULL, "data", "count",
+        "generator_sha256", *generator->sha256 ? generator->sha256 : NULL, "generator_identity",
+        *generator->identity ? generator->identity : NULL, "data", "count",
         (json_int_t)dataset->count, "height", dataset->height, "width", dataset->width, "labels",
         dataset->label_file ? basename(dataset->label_file) : "the surrogate's clean predictions",
         "sha256", digests->images.hex, "partners_sha256",

@@ -1,7 +1,7 @@
 /* The `config` attribute of a result: what was asked for, and what computed it. */
 #pragma once
 
-#include "host/attack/settings.h"
+#include "host/attack/loop.h"
 #include "host/io/dataset.h"
 #include "models/ensemble.h"
 #include "weights/digest.h"
@@ -13,7 +13,7 @@ typedef struct {
 
 /* The settings, weights and data. Its "key" hashes those that decide the result. */
 json_t *rap_record_new(const rap_config *config, const rap_ensemble *surrogates,
-                       const char *generator_sha256, const rap_dataset *dataset,
+                       const rap_generator_hashes *generator, const rap_dataset *dataset,
                        const rap_data_digests *digests, rap_error *error);
 
 /* The key that format 1 gave the same work, under which it can be continued. It is empty if format

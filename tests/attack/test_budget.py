@@ -19,6 +19,7 @@ def attack(scene, method, *options):
         ("ni", ("--eps", "32/255"), {"step": 3.2}),
         ("ni", ("--eps", "4/255"), {"step": 0.4}),
         ("ni", ("--eps", "4/255", "--iterations", 4), {"step": 1}),
+        ("ni", ("--iterations", 5), {"step": 3.2}),
         ("ni", ("--eps", "32/255", "--step", "1/255"), {"step": 1}),
         ("cwa", ("--eps", "8/255"), {"step": 1.6}),
         ("ssa", ("--eps", "8/255", "--set", "ssa.copies=1"), {"ssa.noise": 8}),
@@ -44,7 +45,7 @@ def test_the_resolved_steps(scene, method, options, levels):
 )
 def test_the_published_budget_gives_the_published_number_to_the_last_bit(scene, method, key, value):
     """Results' keys hash these."""
-    rap(*attack(scene, method, "--iterations", 1))
+    rap(*attack(scene, method))
     assert config_of(scene.output)["settings"][key] == value / 255
 
 

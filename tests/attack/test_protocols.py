@@ -34,7 +34,7 @@ def test_each_methods_cost_by_default():
         ),
         (
             ("--method", "sgm", "--iterations", 3),
-            {"iterations": 3, "step": 1.6 / 255, "sgm.gamma": None},
+            {"iterations": 3, "step": 16 / 255 / 3, "sgm.gamma": None},
         ),
         (
             ("--method", "di+ti", "--protocol", "transferattack"),

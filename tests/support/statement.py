@@ -23,9 +23,10 @@ ALIASES = {
 PROBING = {"fia", "rpa", "naa", "safer", "bfa"}
 WITH_MOMENTUM = PROBING | {"ni", "vt", "emi", "pgn", "mef", "cwa", "sia", "bsr", "decowa", "ops"}
 BRIEF = WITH_MOMENTUM | {"ssa", "ghost", "sgm", "bpa", "ila"}
-# Each stage's defaults, of which the later ones win.
-DEFAULTS = [(stage, {"step": 1.6 / 255}) for stage in BRIEF] + [
-    ("cwa", {"step": 3.2 / 255}),
+# Each stage's defaults, of which the later ones win. A step of "eps/N" is the budget over N, or over
+# the iterations if they are fewer.
+DEFAULTS = [(stage, {"step": "eps/10"}) for stage in BRIEF] + [
+    ("cwa", {"step": "eps/5"}),
     ("mef", {"mi.decay": 0.5}),
     ("linbp", {"step": 1 / 255, "di.preset": "linbp", "ila.step": 1 / 255}),
     ("cfm", {"step": 2 / 255, "di.preset": "rdi"}),
@@ -75,7 +76,9 @@ class Statement:
         self.goal = int((self.data.targets if self.targeted else self.data.labels)[self.index])
         self.loss = get("loss", "logit" if self.targeted else "ce")
         self.eps = get("eps", 16 / 255)
-        self.step = self.eps if "fgsm" in self.stages else get("step", 2 / 255)
+        self.step = (
+            self.eps if "fgsm" in self.stages else self.step_of("step", 2 / 255, get("iterations"))
+        )
         self.radius, self.inner_steps = (
             get("rap.eps", 16 / 255),
             get("rap.steps", 0 if "lean" in self.stages else 8),
@@ -182,6 +185,13 @@ class Statement:
         if "lean" in self.stages:
             offset = offset - self.get("rap.lean", 6 / 255) * self.last.sign()
         return (centre + offset.clamp(-self.radius, self.radius)).clamp(0, 1)
+
+    def step_of(self, key, default, iterations):
+        step = self.get(key, default)
+        if not isinstance(step, str):
+            return step
+        divisor = int(step.removeprefix("eps/"))
+        return self.eps / min(divisor, iterations or divisor)
 
     def inner_step(self, point, centre):
         size = self.get("rap.step", self.radius / self.inner_steps)
@@ -357,7 +367,10 @@ class Statement:
         moved, clean = (self.forward(image, self.layer)[1] for image in (reference, self.clean))
         self.lures, iterate = [a - b for a, b in zip(moved, clean, strict=True)], self.clean
         for _ in range(self.get("ila.iterations")):
-            step = self.get("ila.step", 1.6 / 255) * self.gradient(iterate, "features").sign()
+            step = (
+                self.step_of("ila.step", "eps/10", self.get("ila.iterations"))
+                * self.gradient(iterate, "features").sign()
+            )
             iterate = self.projected(iterate + step)
         return iterate
 
