@@ -48,8 +48,9 @@ def rate(job: tuple[str, int, int], iterations: int, way: str) -> float:
     model, size, images = job
     command = [str(BUILD / "rap"), "bench", "--json", "--device=cpu", "--method=mi"]
     command += [f"--surrogate=random:{model}", f"--size={size}", f"--limit={images}"]
-    output = subprocess.check_output([*command, f"--iterations={iterations}"], env=environment(way))
-    return float(json.loads(output)["gradients_per_second"])
+    command += [f"--iterations={iterations}"]
+    done = subprocess.run(command, env=environment(way), capture_output=True, check=True)
+    return float(json.loads(done.stdout)["gradients_per_second"])
 
 
 def main() -> None:
