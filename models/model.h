@@ -59,6 +59,7 @@ struct rap_model {
     int fixed_height, fixed_width; /* that an ONNX file declares; 0 where it takes any */
     bool grey;                     /* it takes one channel, which is Pillow's convert("L") */
     bool bgr;                      /* it takes blue first */
+    bool from_transformers;        /* its configuration is that library's */
     float epsilon;
     float mean[3], std[3]; /* in the order of RGB; all the same for one channel */
     const char *source;    /* the repository or folder */

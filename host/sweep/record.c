@@ -75,12 +75,13 @@ static json_t *keyed_settings(const rap_config *config)
 
 static json_t *describe_model(const rap_model *m, double weight)
 {
-    return json_pack("{ss, ss, ss, ss, ss, si, s[fff], s[fff], sf, so}", "name", m->name,
+    return json_pack("{ss, ss, ss, ss, ss, si, s[fff], s[fff], sf, so, so*}", "name", m->name,
                      "identity", m->identity, "source", m->source, "architecture",
                      m->architecture->name, "sha256", m->sha256, "classes", m->classes, "mean",
                      m->mean[0], m->mean[1], m->mean[2], "std", m->std[0], m->std[1], m->std[2],
                      "weight", weight, "resized_to",
-                     rap_model_fixed_size(m) ? json_integer(rap_model_fixed_size(m)) : json_null());
+                     rap_model_fixed_size(m) ? json_integer(rap_model_fixed_size(m)) : json_null(),
+                     "from_transformers", m->from_transformers ? json_true() : NULL);
 }
 
 bool rap_record_has_model(json_t *surrogate, const rap_model *model)
@@ -179,15 +180,16 @@ static bool add_key(json_t *record, rap_error *error)
             rap_json_made(NULL, error));
 }
 
-/* The importer read some ONNX files as another function then: it kept a final Softmax, ignored the
- * channel order, and ran them at sizes that they were not made for. */
+/* Some ONNX files were read as another function then, with a final Softmax or at a size that they
+ * were not made for. So were some of the transformers library's models, with another epsilon. */
 bool rap_record_format_1_key(json_t *record, rap_digest *key, rap_error *error)
 {
     json_t *model = NULL;
     size_t i = 0;
     *key = (rap_digest){""};
     json_array_foreach (json_object_get(record, "surrogates"), i, model)
-        if (strcmp(json_string_value(json_object_get(model, "architecture")), "onnx") == 0)
+        if (strcmp(json_string_value(json_object_get(model, "architecture")), "onnx") == 0 ||
+            json_object_get(model, "from_transformers"))
             return true;
     return key_of(record, 1, key, error);
 }
@@ -289,7 +291,7 @@ bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char
         return false;
     if (!*key.hex)
         snprintf(difference, sizeof difference,
-                 "an earlier rap, which may have read the ONNX surrogate differently");
+                 "an earlier rap, which may have read this surrogate as another function");
     else if (!was || !held || strcmp(held, key.hex) != 0)
         name_difference(stored, wanted, format, difference, sizeof difference);
     else if (strcmp(rap_precision_names[*precision], was) != 0)

@@ -83,6 +83,7 @@ static bool apply_config(rap_model *model, json_t *config, rap_error *error)
     if (classes < 0 || classes > RAP_MAX_CONFIG_CLASSES)
         return rap_fail(error, RAP_INPUT, "%ld is not a number of classes", classes);
     rap_model_set_outputs(model, (int)classes);
+    model->from_transformers = true;
     if (strcmp(text_or(config, "model_type", ""), "vit") != 0)
         return true;
     json_t *epsilon = json_object_get(config, "layer_norm_eps");

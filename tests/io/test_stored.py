@@ -2,6 +2,7 @@
 a new format adds its own."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from PIL import Image
 
 import sweeps
 import toys
-from command import rap, read, summary
+from command import config_of, rap, read, refusal, summary
 from rap import load
+from zoo import write_onnx
 
 STORED = Path(__file__).with_name("stored")
 
@@ -75,3 +77,16 @@ def test_a_name_of_format_1_that_is_not_utf8_no_longer_shuts_the_result(folder):
         result["victims/0"].attrs.create("name", b"mod\xe8le", dtype=h5py.string_dtype())
     assert summary("eval", path)["victims"][0]["name"] == "mod?le"
     assert "mod?le" in rap("report", path)
+
+
+def test_format_1_is_not_continued_where_the_surrogate_may_have_been_read_otherwise(scene):
+    """Format 1 wrote the same record, without identities."""
+    surrogate = write_onnx(scene.surrogate.torch, 32, scene.folder / "surrogate.onnx")
+    rap(*scene.attack(surrogate=surrogate))
+    config = config_of(scene.output)
+    del config["surrogates"][0]["identity"]
+    with h5py.File(scene.output, "r+") as result:
+        del result.attrs["config_crc32"]
+        result.attrs["config"] = json.dumps(config)
+    assert "an earlier rap" in refusal(*scene.attack(surrogate=surrogate))
+    assert summary("eval", scene.output)["n"] == 12

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+import torchvision
 
 import convert
 import toys
@@ -15,8 +16,8 @@ from command import rap, read, refusal, summary
 from exports import create
 from parity import distance, torch_gradient
 from published import Denoising, Purifier, from_tensorpack
-from rap import Classifier, Model
-from zoo import Normalised
+from rap import Classifier, InputError, Model
+from zoo import Normalised, randomise
 
 
 @pytest.fixture
@@ -132,6 +133,37 @@ def test_a_training_checkpoint_gives_the_weights_that_are_meant(tmp_path, run, t
     assert run(*command, *options.split())[0] == 0
     ours = Classifier(Model(tmp_path / "out"), device="cpu").logits(toys.pictures(1))
     assert distance(ours, model(toys.as_input(toys.pictures(1))).numpy()) < 1e-4
+
+
+def test_transform_input_is_not_guessed(tmp_path, run):
+    network = (
+        torchvision.models.googlenet(
+            num_classes=10, aux_logits=False, transform_input=True, init_weights=False
+        )
+        .eval()
+        .requires_grad_(False)
+    )
+    randomise(network)
+    torch.save(network.state_dict(), tmp_path / "mine.pt")
+    model = Normalised(network, toys.MEAN, toys.STD)
+    command = [tmp_path / "mine.pt", "-o", tmp_path / "out.onnx", "--classes=10", "--size=32"]
+    command += ["--architecture=torchvision/googlenet", "--mean", *model.mean, "--std", *model.std]
+    assert "give --transform-input" in run(*command)[1]
+    assert run(*command, "--transform-input", "true")[0] == 0
+    ours = Classifier(Model(tmp_path / "out.onnx"), device="cpu").logits(toys.pictures(1))
+    assert distance(ours, model(toys.as_input(toys.pictures(1))).numpy()) < 1e-4
+
+
+def test_an_export_that_loses_its_gradient_is_not_written(tmp_path):
+    class StraightThrough(torch.nn.Module):
+        def forward(self, x):
+            return x + (torch.nn.functional.avg_pool2d(x, 3, 1, 1) - x).detach()
+
+    network = torch.nn.Sequential(StraightThrough(), toys.toy().torch.network)
+    source = convert.Source(Normalised(network, toys.MEAN, toys.STD), "mine", 32, {})
+    with pytest.raises(InputError, match="gradient"):
+        convert.convert(source, tmp_path / "out.onnx")
+    assert not (tmp_path / "out.onnx").exists()
 
 
 def test_options_that_cannot_apply_are_refused(tmp_path, run):

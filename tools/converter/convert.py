@@ -30,7 +30,7 @@ import cifar
 from checkpoints import State, read_checkpoint, read_published, unwrap
 from parity import distance
 from published import Denoising, Generator, Purifier, from_tensorpack
-from rap import Classifier, Error, Model
+from rap import Classifier, Error, Model, _export
 from zoo import Normalised, TorchvisionVgg, photographs, write_onnx
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -39,6 +39,8 @@ DENOISING = {
     "r152-denoise": "fd_resnet152_denoise",
     "x101-denoiseall": "fd_resnext101_denoise_all",
 }
+
+RENORMALISING = "inception_v3", "googlenet"
 
 LIBRARY_VICTIMS = (
     "torchvision/mobilenet_v2.IMAGENET1K_V2",
@@ -87,6 +89,23 @@ def published(path: Path) -> Source:
     return Source(Normalised(network, *IMAGENET), "resnet50", 224, state, stem)
 
 
+def renormalising_options(
+    architecture: str, state: State, transform_input: str | None
+) -> dict[str, bool]:
+    """torchvision turns `transform_input` on for its own weights, and so for any that are tuned from
+    them. A checkpoint does not record it."""
+    if transform_input is None:
+        raise ValueError(
+            f"a checkpoint does not say whether {architecture} had transform_input; give "
+            "--transform-input true if it was tuned from torchvision's weights, and else false"
+        )
+    return {
+        "transform_input": transform_input == "true",
+        "aux_logits": any("aux" in name.lower() for name in state),
+        "init_weights": False,
+    }
+
+
 def from_library(name: str, state: State | None, a: argparse.Namespace) -> Source:
     library, _, own = name.partition("/")
     if library not in ("timm", "torchvision"):
@@ -101,6 +120,8 @@ def from_library(name: str, state: State | None, a: argparse.Namespace) -> Sourc
         network: Any = timm.create_model(own, pretrained=state is None, **options)
         mean, std, size = (network.pretrained_cfg[key] for key in ("mean", "std", "input_size"))
     else:
+        if state and architecture in RENORMALISING:
+            options |= renormalising_options(architecture, state, a.transform_input)
         weights = torchvision.models.get_model_weights(architecture)[tag or "IMAGENET1K_V1"]
         network = torchvision.models.get_model(
             architecture, weights=None if state else weights, **options
@@ -156,7 +177,7 @@ def write_folder(source: Source, classes: int, folder: Path) -> None:
 
 
 def convert(source: Source, output: Path) -> float:
-    """Nothing reaches `output` unless the engine's logits match PyTorch's. Returns their distance."""
+    """Nothing reaches `output` unless the engine matches PyTorch. Returns the logits' distance."""
     as_onnx = output.suffix == ".onnx"
     for path in [output, output.with_suffix(".json")] if as_onnx else [output]:  # it would override
         if path.exists():
@@ -171,12 +192,19 @@ def convert(source: Source, output: Path) -> float:
             write_onnx(source.model, source.size, staged)
         else:
             write_folder(source, expected.shape[-1], staged)
-        ours = Classifier(Model(staged), device="cpu").logits(pixels)
+        model = Model(staged)
+        ours = Classifier(model, device="cpu").logits(pixels)
         error = distance(ours, expected[..., -ours.shape[-1] :])  # without a background class
         if not error <= 1e-4:
             raise ValueError(
                 f"the logits differ from PyTorch's by {error:.1e}; try an output that ends in .onnx"
             )
+        if as_onnx and model.classes:  # a built-in architecture's gradient is tested once for all
+            normalisation = source.model.mean, source.model.std
+            with _export.plain_pytorch():
+                _export.verify(
+                    model, source.model.network, source.size, source.size, *normalisation
+                )
         for path in Path(staging).iterdir():
             shutil.move(path, output.parent)
     return error
@@ -191,6 +219,9 @@ def main() -> int:
     parser.add_argument("--architecture", help="of a checkpoint: timm/NAME or torchvision/NAME")
     parser.add_argument("--key", help="of the state dict, in a checkpoint that holds several")
     parser.add_argument("--prefix", help="of the network's tensors, in a state dict with others")
+    parser.add_argument(
+        "--transform-input", choices=("true", "false"), help="of torchvision's Inceptions"
+    )
     parser.add_argument("--classes", type=int)
     parser.add_argument("--size", type=int)
     parser.add_argument("--mean", type=float, nargs=3)
