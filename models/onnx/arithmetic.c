@@ -163,7 +163,8 @@ static bool divide(onnx_node *node, onnx_value a, onnx_value *b, onnx_value *res
     return ok && onnx_product(node, a, inverse, result);
 }
 
-/* The maximum is b + relu(a - b), and the minimum is b - relu(b - a). */
+/* The maximum is a + relu(b - a) and the minimum a - relu(a - b), so a far constant b is harmless.
+ */
 static bool extreme(onnx_node *node, bool largest, onnx_value a, onnx_value b, onnx_value *result)
 {
     if (!a.tensor)
@@ -172,10 +173,10 @@ static bool extreme(onnx_node *node, bool largest, onnx_value a, onnx_value b, o
         return onnx_clip(node, &a, largest ? onnx_number(&b, 0) : -INFINITY,
                          largest ? INFINITY : onnx_number(&b, 0), result);
     onnx_value excess;
-    if (!subtract(node, largest ? a : b, largest ? b : a, &excess) ||
+    if (!subtract(node, largest ? b : a, largest ? a : b, &excess) ||
         !onnx_relu(node, &excess, &excess))
         return false;
-    return (largest ? onnx_sum : subtract)(node, b, excess, result);
+    return (largest ? onnx_sum : subtract)(node, a, excess, result);
 }
 
 static bool combine(onnx_node *node, int operation, onnx_value *a, onnx_value *b,

@@ -22,7 +22,7 @@ TENSORS = {
     "stack": STACK, "matrix": MATRIX, "bias": BIAS, "slopes": V.view(3, 1, 1), "half": np.float32(0.5),
     "codes": CODES.to(torch.int8), "scales": BIAS[:4].abs(), "zeros": np.int8([1, 0, -2, 3]),
     "line": [1, 3, 154], "rows": [33, 14], "pads": [0, 0, 2, 1, 0, 0, 0, 3], "repeats": [1, 2, 1, 3],
-    "sizes": [1, 3, 17, 9], "twice": np.float32([1, 1, 2, 2]), "true": np.True_, "axis": 0, "axes": [1],
+    "sizes": [1, 3, 17, 9], "twice": np.float32([1, 1, 2, 2]), "true": np.True_, "axis": 0, "axes": [1], "far": PLANE - 1e9,
 }  # fmt: skip
 
 
@@ -75,6 +75,7 @@ CASES = {
     "Sum": (one("Sum", "x", "plane"), lambda x: x + x + PLANE),
     "Mean": (one("Mean", "x", "plane"), lambda x: (x + x + PLANE) / 3),
     "Max": (one("Max", "plane", "half"), lambda x: x.maximum(PLANE).clamp(min=0.5)),
+    "Max with a far bound": ([node("Max", ["far", "x"], ["t"])], lambda x: x),
     "Min": (one("Min", "plane"), lambda x: x.minimum(PLANE)),
     "axis of channels": (one("Mul", "v", axis=1, broadcast=1), lambda x: x * V.view(3, 1, 1), 6),
     "axis of rows": (one("Sub", "row", axis=2, broadcast=1), lambda x: x - ROW[:, None], 6),

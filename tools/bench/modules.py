@@ -11,7 +11,7 @@ import timm
 import torch
 from torch import nn
 
-from parity import distance, torch_gradient
+from parity import distance
 from rap import Classifier, InputError
 from zoo import Normalised, photographs
 
@@ -69,10 +69,11 @@ def compare(network: Any, size: int) -> Errors:
     except (AssertionError, RuntimeError):
         model.size = config["input_size"][-1]
     nudge = generator.normal(0, 1e-5, pixels.shape)
-    theirs, above, below = (
-        torch_gradient(model, pixels + shift, weights, torch.float32)
-        for shift in (0, nudge, -nudge)
-    )
+    # One batch, since for a lone image PyTorch 2.16's gradient of LeViT is not its finite difference.
+    x = torch.tensor(np.concatenate([pixels, pixels + nudge, pixels - nudge]), dtype=torch.float32)
+    z = model(x.requires_grad_().permute(0, 3, 1, 2))
+    (slopes,) = torch.autograd.grad((z * torch.tensor(weights)).sum(), x)
+    theirs, above, below = zip(z.detach().numpy()[:, None], slopes.numpy()[:, None], strict=True)
     logits, gradient = map(distance, ours, theirs)
     nudged_logits, nudged_gradient = map(distance, above, below)
     return Errors(logits, gradient, nudged_logits, nudged_gradient, model.size is not None)
