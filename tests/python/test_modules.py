@@ -136,6 +136,15 @@ def test_assertions_and_branches_on_constants_or_shapes_are_no_obstacle():
     assert_reproduces(rap.Classifier(Net(before)), Net(before))
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [nn.Mish(), nn.LocalResponseNorm(2, 0.5), torchvision.transforms.Resize((9, 23))],
+    ids=lambda layer: type(layer).__name__,
+)
+def test_layers_that_the_exporter_needs_help_with(layer):
+    assert_reproduces(rap.Classifier(Net(layer)), Net(layer))
+
+
 def test_a_victim_needs_no_gradient():
     module = REFUSED["straight through"][0]
     scores = rap.score(X, LABELS, clean=X * 0.99, victims=module, label_check=False)

@@ -126,7 +126,7 @@ def attack(
     result._held = folder
     if isinstance(given, Images):
         result._form = given.form
-    if grey and named.get("victims"):
+    if grey and named.get("victims") and result.path.exists():
         _check_scored_in_grey(result, named["victims"])
     return result
 

@@ -13,10 +13,10 @@ from typing import Any
 import onnx
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from rap._native import InputError
 from rap._proof import normalised, probe_images, verify
+from rap._rewrites import Rewrites
 from rap._watch import check_repeatable, logits_in
 
 __all__ = ["Source", "frozen_copy", "plain_pytorch", "unwrapped", "verify", "write_onnx"]
@@ -121,28 +121,6 @@ class Source:
         return self.network, self.height, self.width, self.mean, self.std
 
 
-class _AdaptivePools(TorchFunctionMode):
-    """The exporter refuses an adaptive pool with uneven windows, as VGG's at 299 pixels. It becomes
-    a matrix product along each axis."""
-
-    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        if func is not nn.functional.adaptive_avg_pool2d:
-            return result
-        x = args[0]
-        sides = [(int(x.shape[axis]), int(result.shape[axis])) for axis in (-1, -2)]
-        if all(inputs % outputs == 0 for inputs, outputs in sides):
-            return result
-        for inputs, outputs in sides:
-            windows = [
-                range(i * inputs // outputs, -(-(i + 1) * inputs // outputs))
-                for i in range(outputs)
-            ]
-            matrix = [[(i in window) / len(window) for window in windows] for i in range(inputs)]
-            x = (x @ torch.tensor(matrix)).transpose(-1, -2)
-        return x
-
-
 def _trace(network: nn.Module, example: Tensor, path: Path, dynamo: bool) -> None:
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
@@ -151,7 +129,8 @@ def _trace(network: nn.Module, example: Tensor, path: Path, dynamo: bool) -> Non
         if not isinstance(network, torch.jit.ScriptModule):
             stack.enter_context(network.register_forward_hook(lambda *call: logits_in(call[-1])))
         if not dynamo:
-            stack.enter_context(_AdaptivePools())
+            stack.enter_context(Rewrites())
+            network(example.clone())
         try:
             torch.onnx.export(
                 network, (example,), path, dynamo=dynamo, opset_version=None if dynamo else 17

@@ -46,7 +46,7 @@ class Scores:
 
         return pd.DataFrame(
             {key: value for key, value in victim.items() if key not in ("images", "ci95")}
-            | dict(zip(("ci95_low", "ci95_high"), victim["ci95"], strict=True))
+            | dict(zip(("ci95_low", "ci95_high"), victim["ci95"] or (None, None), strict=True))
             for victim in self.summary["victims"]
         )
 
@@ -86,12 +86,14 @@ class Result:
 
     def __init__(self, path: Name) -> None:
         self.path = Path(path).absolute()
-        with _open(self.path) as file:
-            self._run = _run_in(file)
+        self._run: list[object] | None = None
+        if self.path.exists():  # or else its first run will be the one
+            self._open().close()
 
     def __fspath__(self) -> str:
-        with self._open():
-            return str(self.path)
+        if self.path.exists():
+            self._open().close()
+        return str(self.path)
 
     def __repr__(self) -> str:
         return f"rap.Result({str(self.path)!r})"
@@ -110,7 +112,9 @@ class Result:
 
     def _open(self) -> Any:
         file = _open(self.path)
-        if _run_in(file) != self._run:
+        run = _run_in(file)
+        self._run = self._run or run
+        if run != self._run:
             file.close()
             raise InputError(f"{self.path} now holds another run; give each run its own output")
         return file

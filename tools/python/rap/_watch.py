@@ -62,8 +62,9 @@ class _Operators(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = func.overloadpacket.__name__
         result = func(*args, **kwargs or {})
-        # Attention has the tag for its dropout, which takes another operator on a CPU.
-        if torch.Tag.nondeterministic_seeded in func.tags and "attention" not in name:
+        # Attention's dropout takes another operator on a CPU, and RReLU draws only in training.
+        idle = "attention" in name or (name.startswith("rrelu") and not any(args[4:5]))
+        if torch.Tag.nondeterministic_seeded in func.tags and not idle:
             self.draws.append(_place())
         if name in READS:
             self.note_read(args)
