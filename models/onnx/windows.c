@@ -68,6 +68,7 @@ static bool pad_automatically(const onnx_node *node, int length, extent *e)
 
 static bool read_extents(const onnx_node *node, const rap_tensor *x, onnx_list taps, extent e[2])
 {
+    e[ROWS] = e[COLUMNS] = (extent){.taps = 1, .dilation = 1, .size = 1, .stride = 1};
     onnx_list strides, pads, dilations;
     if (!onnx_list_of(node, "strides", SIZE_MAX, &strides) ||
         !onnx_list_of(node, "pads", SIZE_MAX, &pads) ||
@@ -94,7 +95,7 @@ static bool read_extents(const onnx_node *node, const rap_tensor *x, onnx_list t
             return false;
     }
     if (axes == 1)
-        e[ROWS] = (extent){.taps = 1, .dilation = 1, .size = 1, .stride = e[COLUMNS].stride};
+        e[ROWS].stride = e[COLUMNS].stride;
     return true;
 }
 
@@ -136,7 +137,7 @@ static bool import_conv(onnx_node *node)
         return node_fail(node, "its weights must be a constant that fits its input");
     const onnx_list taps = {weights->shape.rank - 2, {dims[2], dims[3]}};
     onnx_list declared;
-    extent e[2] = {0};
+    extent e[2];
     if ((bias && !onnx_has_floats(node, 2, dims[0])) || !read_extents(node, x, taps, e) ||
         !onnx_list_of(node, "kernel_shape", SIZE_MAX, &declared))
         return false;
@@ -163,7 +164,7 @@ static bool import_pool(onnx_node *node)
 {
     rap_tensor *x = image_input(node);
     onnx_list taps;
-    extent e[2] = {0};
+    extent e[2];
     if (!x || !onnx_list_of(node, "kernel_shape", SIZE_MAX, &taps) ||
         !read_extents(node, x, taps, e))
         return false;
