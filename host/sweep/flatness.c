@@ -145,10 +145,10 @@ static bool open_models(survey *s, const char *names, double *shares, const rap_
         json_t *model = json_array_get(recorded, i);
         shares[i] = json_number_value(json_object_get(model, "weight"));
         if (count != s->models.count || !rap_record_has_model(model, s->models.models[i]))
-            return rap_fail(
-                error, RAP_INPUT,
-                "%s was not made with the weights and normalisation of %s; see --surrogate",
-                s->result.path, list);
+            return rap_fail(error, RAP_INPUT,
+                            "%s was not made with the weights and normalisation of %s, as this rap "
+                            "reads them; see --surrogate",
+                            s->result.path, list);
     }
     return check_classes(s, error);
 }

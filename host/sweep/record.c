@@ -84,6 +84,15 @@ static json_t *describe_model(const rap_model *m, double weight)
                      "from_transformers", m->from_transformers ? json_true() : NULL);
 }
 
+/* Format 1 read some ONNX files as another function, with a final Softmax or at a size that they
+ * were not made for, and some of the transformers library's models with another epsilon. */
+static bool may_have_differed(json_t *surrogate)
+{
+    const char *architecture = json_string_value(json_object_get(surrogate, "architecture"));
+    return !architecture || strcmp(architecture, "onnx") == 0 ||
+           json_object_get(surrogate, "from_transformers");
+}
+
 bool rap_record_has_model(json_t *surrogate, const rap_model *model)
 {
     static const char *const before_identities[] = {"architecture", "sha256", "mean", "std",
@@ -92,7 +101,7 @@ bool rap_record_has_model(json_t *surrogate, const rap_model *model)
     if (identity)
         return strcmp(identity, model->identity) == 0;
     json_t *now = describe_model(model, 1.0);
-    bool same = true;
+    bool same = !may_have_differed(now);
     for (size_t i = 0; i < RAP_COUNT(before_identities); i++)
         same = same && json_equal(json_object_get(surrogate, before_identities[i]),
                                   json_object_get(now, before_identities[i]));
@@ -180,16 +189,13 @@ static bool add_key(json_t *record, rap_error *error)
             rap_json_made(NULL, error));
 }
 
-/* Some ONNX files were read as another function then, with a final Softmax or at a size that they
- * were not made for. So were some of the transformers library's models, with another epsilon. */
 bool rap_record_format_1_key(json_t *record, rap_digest *key, rap_error *error)
 {
     json_t *model = NULL;
     size_t i = 0;
     *key = (rap_digest){""};
     json_array_foreach (json_object_get(record, "surrogates"), i, model)
-        if (strcmp(json_string_value(json_object_get(model, "architecture")), "onnx") == 0 ||
-            json_object_get(model, "from_transformers"))
+        if (may_have_differed(model))
             return true;
     return key_of(record, 1, key, error);
 }

@@ -2,6 +2,7 @@
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(CURL 7.85 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -16,7 +17,7 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 add_library(rap_libraries INTERFACE)
 target_include_directories(rap_libraries SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
-target_link_libraries(rap_libraries INTERFACE ${DNNL_LIBRARY} OpenMP::OpenMP_C HDF5::HDF5 PNG::PNG
+target_link_libraries(rap_libraries INTERFACE ${DNNL_LIBRARY} OpenMP::OpenMP_C HDF5::HDF5 PNG::PNG ZLIB::ZLIB
   JPEG::JPEG PkgConfig::codecs CURL::libcurl OpenSSL::Crypto PkgConfig::jansson PkgConfig::yaml
   Threads::Threads)
 

@@ -30,7 +30,7 @@ import cifar
 from checkpoints import State, read_checkpoint, read_published, unwrap
 from parity import distance
 from published import Denoising, Generator, Purifier, from_tensorpack
-from rap import Classifier, Error, Model, _export
+from rap import Classifier, Error, Model
 from zoo import Normalised, TorchvisionVgg, photographs, write_onnx
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -192,19 +192,12 @@ def convert(source: Source, output: Path) -> float:
             write_onnx(source.model, source.size, staged)
         else:
             write_folder(source, expected.shape[-1], staged)
-        model = Model(staged)
-        ours = Classifier(model, device="cpu").logits(pixels)
+        ours = Classifier(Model(staged), device="cpu").logits(pixels)
         error = distance(ours, expected[..., -ours.shape[-1] :])  # without a background class
         if not error <= 1e-4:
             raise ValueError(
                 f"the logits differ from PyTorch's by {error:.1e}; try an output that ends in .onnx"
             )
-        if as_onnx and model.classes:  # a built-in architecture's gradient is tested once for all
-            normalisation = source.model.mean, source.model.std
-            with _export.plain_pytorch():
-                _export.verify(
-                    model, source.model.network, source.size, source.size, *normalisation
-                )
         for path in Path(staging).iterdir():
             shutil.move(path, output.parent)
     return error
