@@ -26,8 +26,10 @@ bool rap_cell_check(rap_cell *cell, const rap_ensemble *surrogates, rap_checker 
 {
     const rap_config *config = &cell->config;
     rap_dataset *dataset = &cell->subjects->dataset;
-    rap_clean_images clean = {
-        .dataset = dataset, .labels = dataset->label_file ? dataset->label_file : "the surrogate"};
+    rap_clean_images clean = {.dataset = dataset,
+                              .enabled = config->label_check,
+                              .labels =
+                                  dataset->label_file ? dataset->label_file : "the surrogate"};
     if (config->label_check && dataset->label_file)
         clean.count = dataset->total;
     else if (config->label_check && surrogates->count + cell->victims.count > 1 &&

@@ -12,8 +12,8 @@ enum { FIRST_BLOCK = 8 }; /* enough for a model that works; later blocks double 
 typedef struct rap_measurement {
     uint64_t key;
     rap_agreement agreement;
-    int better_size;     /* the model's own, if it is only the run's size that it fails at; or 0 */
-    float mean;          /* of the model's normalisation */
+    int better_size; /* the model's own, if it is only the run's size that it fails at; or 0 */
+    bool normalises_levels;
     json_t *fingerprint; /* of a surrogate */
     struct rap_measurement *next;
 } measurement;
@@ -153,7 +153,7 @@ static bool try_own_size(const rap_clean_images *clean, rap_model *model, measur
     if (resized.height == model->size && resized.width == model->size)
         return true;
     resized.size = resized.height = resized.width = model->size;
-    const rap_clean_images larger = {.dataset = &resized, .count = clean->count};
+    const rap_clean_images larger = {.dataset = &resized, .enabled = true, .count = clean->count};
     rap_victim victim = rap_victim_of(model);
     rap_agreement agreement;
     const bool ok =
@@ -167,10 +167,16 @@ static bool try_own_size(const rap_clean_images *clean, rap_model *model, measur
     return ok;
 }
 
+/* On pixels from 0 to 1, such a model sees nearly the same input for every image. */
+static bool normalises_levels(const rap_model *model)
+{
+    return model->mean[0] > 2.0F && model->std[0] >= 1.0F;
+}
+
 /* Random weights are at chance by design. */
 static bool is_exempt(const rap_clean_images *clean, const rap_model *model)
 {
-    return !clean->count || (model && model->weights.random);
+    return !clean->enabled || (model && model->weights.random);
 }
 
 /* Runs a compiled victim, and remembers what it did. */
@@ -182,7 +188,7 @@ static measurement *measure(rap_checker *checker, const rap_clean_images *clean,
         return NULL;
     *m = (measurement){.key = key,
                        .agreement = {.classes = victim->model->classes},
-                       .mean = victim->model->mean[0],
+                       .normalises_levels = clean->enabled && normalises_levels(victim->model),
                        .next = checker->measurements};
     if (!is_exempt(clean, victim->model) &&
         !sample(clean, victim, &m->agreement, checker->monitor, error))
@@ -218,9 +224,6 @@ static void name_cause(const rap_clean_images *clean, const measurement *m, bool
                  (clean->dataset ? clean->dataset->base : 0) - shift);
     else if (m->better_size)
         snprintf(cause, size, "it does well at its own size, so give --size %d", m->better_size);
-    else if (m->mean > 1.0F)
-        snprintf(cause, size, "its normalisation has a mean of %g, but is for pixels from 0 to 1",
-                 m->mean);
     else if (defended)
         snprintf(cause, size, "the model may not have been trained for that defence");
     else if (constant)
@@ -235,6 +238,11 @@ static void name_cause(const rap_clean_images *clean, const measurement *m, bool
 static bool judge(const rap_clean_images *clean, const measurement *m, const char *name,
                   bool defended, rap_error *error)
 {
+    if (m->normalises_levels && !rap_agreement_is_clear(&m->agreement))
+        return rap_fail(error, RAP_INPUT,
+                        "the mean and std of %s are for levels from 0 to 255, but it gets pixels "
+                        "from 0 to 1; divide both by 255 (--no-label-check goes on)",
+                        name);
     if (!rap_agreement_fails(&m->agreement, clean->confirmed))
         return true;
     char cause[160];

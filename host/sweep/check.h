@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const rap_dataset *dataset;
     const rap_image_source *source;
-    size_t count;       /* 0 turns the check off */
+    size_t count;
+    bool enabled;       /* by the setting label-check */
     const char *labels; /* what to call their origin */
     bool confirmed;     /* some model clearly knows those labels; the checks set this */
 } rap_clean_images;

@@ -115,7 +115,8 @@ static json_t *eval_result(const rap_job *job, const rap_config *config, rap_vic
         const rap_image_source source = rap_result_source(&result);
         scoring.clean = &(rap_clean_images){
             .source = &source,
-            .count = config->label_check ? result.images.count : 0,
+            .count = result.images.count,
+            .enabled = config->label_check,
             .labels = result.path,
             .confirmed = json_is_true(json_object_get(result.config, "labels_confirmed"))};
         summary = rap_evaluate_result(&result, &scoring, config, job->per_image, error);
@@ -181,7 +182,8 @@ static rap_clean_images clean_side(const rap_eval_inputs *inputs, const rap_imag
     const size_t count = own_labels ? clean->total : source->images.count;
     return (rap_clean_images){.dataset = own_labels ? clean : NULL,
                               .source = source,
-                              .count = config->clean && config->label_check ? count : 0,
+                              .count = config->clean ? count : 0,
+                              .enabled = config->label_check,
                               .labels = inputs->labelled->label_file};
 }
 

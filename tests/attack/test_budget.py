@@ -90,3 +90,11 @@ def test_ttp_records_the_precision_that_it_runs_in(scene):
     assert "fp32 only" in refusal(*command, "--precision", "bf16")
     rap(*command)
     assert config_of(scene.output)["precision"] == "fp32"
+
+
+@pytest.mark.parametrize(("iterations", "start"), [(8, 2), (100, 25), (101, 100)])
+def test_a_late_start_comes_before_the_end_by_default(scene, iterations, start):
+    rap(*attack(scene, "rap-ls", "--iterations", iterations))
+    config = config_of(scene.output)
+    assert config["settings"]["rap.start"] == start
+    assert config["gradients_per_image"] == iterations + 8 * (iterations - start)

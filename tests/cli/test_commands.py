@@ -65,7 +65,7 @@ def test_bad_commands_get_one_line(scene):
 
 
 def test_a_late_start_that_never_comes_is_pointed_out(scene):
-    assert "RAP never starts" in run(*scene.attack(method="rap-ls")).stderr
+    assert "RAP never starts" in run(*scene.attack("--set", "rap.start=3", method="rap-ls")).stderr
     fast = scene.attack("--set", "rap.start=2", method="rap-fast", output=scene.folder / "fast.h5")
     assert "note" not in run(*fast).stderr
 

@@ -25,7 +25,6 @@ def scene(tmp_path):
     [
         ({"order": SHUFFLED}, "its own classes may be in another order"),
         ({"order": np.roll(np.arange(10), 1).tolist()}, "shifted by +1"),
-        ({"mean": [124, 116, 104], "std": [58, 57, 57]}, "a mean of 124"),
         ({"std": [58, 57, 57]}, "nearly always predicts"),
     ],
 )
@@ -47,6 +46,13 @@ def test_each_member_of_an_ensemble_is_checked(scene, position):
     message = refusal(*scene.attack(surrogate=",".join(members)))
     assert "broken agrees" in message
     assert "its own classes" in message
+
+
+def test_a_normalisation_for_levels_is_refused_even_without_clean_images(scene):
+    levels = variant(scene, "levels", mean=[124, 116, 104], std=[58, 57, 57])
+    for command in (scene.attack("--victims", levels), ("eval", scene.data, "--victims", levels)):
+        assert "divide both by 255" in refusal(*command)
+    assert "divide both by 255" in refusal(*scene.attack(surrogate=levels))
 
 
 def test_a_defence_that_leaves_its_model_at_chance_is_caught(scene):

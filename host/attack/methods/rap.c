@@ -42,6 +42,9 @@ static bool search_resolve(void *config, rap_config *run, rap_error *error)
     search_config *search = config;
     if (!rap_settings_get(run->settings, "rap.step") && search->steps > 0)
         search->step = search->eps / (double)search->steps;
+    /* The paper starts after 100 of 400 iterations. A run that would end first keeps that share. */
+    if (!rap_settings_get(run->settings, "rap.start") && search->start >= run->iterations)
+        search->start = run->iterations / 4;
     run->schedule.inner_steps = search->steps;
     run->schedule.late_start = search->start;
     return true;
