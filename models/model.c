@@ -138,11 +138,20 @@ int rap_model_fixed_size(const rap_model *model)
     return height > width ? height : width;
 }
 
+static bool is_proved_at(const rap_model *model, int height, int width)
+{
+    for (size_t i = 0; i < RAP_MOST_PROVED_SIZES; i++)
+        if (model->proved_sizes[i][0] == height && model->proved_sizes[i][1] == width)
+            return true;
+    return false;
+}
+
 rap_network rap_model_build(rap_graph *graph, rap_model *model, rap_tensor *image)
 {
     const rap_architecture *architecture = model->architecture;
     int height = 0, width = 0;
-    rap_model_fixed_shape(model, &height, &width);
+    if (!is_proved_at(model, image->h, image->w))
+        rap_model_fixed_shape(model, &height, &width);
     if (model->grey)
         image = rap_greyscale(graph, image);
     image = rap_resize(graph, image, height ? height : image->h, width ? width : image->w);

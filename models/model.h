@@ -50,6 +50,8 @@ extern const rap_architecture rap_resnets[], rap_densenets[], rap_vggs[], rap_in
     rap_nasnets[], rap_vits[], rap_purifiers[], rap_generators[], rap_toys[];
 extern const rap_architecture *const rap_families[];
 
+enum { RAP_MOST_PROVED_SIZES = 8 };
+
 struct rap_model {
     const char *name; /* as the user gave it */
     const rap_architecture *architecture;
@@ -57,9 +59,10 @@ struct rap_model {
     int size;             /* that it was trained at */
     bool resizes;         /* images to that size, though the architecture would take others */
     int fixed_height, fixed_width; /* that an ONNX file declares; 0 where it takes any */
-    bool grey;                     /* it takes one channel, which is Pillow's convert("L") */
-    bool bgr;                      /* it takes blue first */
-    bool from_transformers;        /* its configuration is that library's */
+    int proved_sizes[RAP_MOST_PROVED_SIZES][2]; /* height and width at which it needs no resize */
+    bool grey;              /* it takes one channel, which is Pillow's convert("L") */
+    bool bgr;               /* it takes blue first */
+    bool from_transformers; /* its configuration is that library's */
     float epsilon;
     float mean[3], std[3]; /* in the order of RGB; all the same for one channel */
     const char *source;    /* the repository or folder */

@@ -46,6 +46,11 @@ bool rap_model_identify(rap_model *model, rap_error *error)
              model->architecture->name, parameters.hex, model->graph_sha256, model->outputs, height,
              width, channels, model->epsilon, model->mean[0] + 0.0F, model->mean[1] + 0.0F,
              model->mean[2] + 0.0F, model->std[0], model->std[1], model->std[2]);
+    for (size_t i = 0; i < RAP_MOST_PROVED_SIZES && model->proved_sizes[i][0]; i++) {
+        const size_t used = strlen(facts);
+        snprintf(facts + used, sizeof facts - used, " proved=%dx%d", model->proved_sizes[i][0],
+                 model->proved_sizes[i][1]);
+    }
     if (!rap_digest_of(facts, strlen(facts), &identity, error))
         return false;
     memcpy(model->identity, identity.hex, sizeof model->identity);

@@ -125,13 +125,33 @@ static bool read_range(const Onnx__Model *file, const onnx_network *net, rap_onn
     return rap_fail(error, RAP_INPUT, "its Image.NominalPixelRange '%s' is not supported", name);
 }
 
+static bool read_proved_sizes(const Onnx__Model *file, rap_model *model, rap_error *error)
+{
+    const char *text = metadata(file, "proved_sizes");
+    if (!text)
+        return true;
+    json_t *list = rap_json_parse(text, strlen(text), 0, error);
+    if (!list)
+        return rap_fail_in(error, "its proved_sizes");
+    bool ok = json_is_array(list) && json_array_size(list) <= RAP_MOST_PROVED_SIZES;
+    for (size_t i = 0; ok && i < json_array_size(list); i++) {
+        int *size = model->proved_sizes[i];
+        ok = json_unpack(json_array_get(list, i), "[ii!]", &size[0], &size[1]) == 0 && size[0] > 0;
+    }
+    json_decref(list);
+    return ok ||
+           rap_fail(error, RAP_INPUT, "its proved_sizes must be up to %d pairs [height, width]",
+                    RAP_MOST_PROVED_SIZES);
+}
+
 bool onnx_read_metadata(const Onnx__Model *file, const onnx_network *net, rap_model *model,
                         rap_onnx_scaling *scaling, rap_error *error)
 {
     const char *mean = metadata(file, "mean"), *std = metadata(file, "std");
     *scaling = (rap_onnx_scaling){.mentioned = mean || std};
     scaling->given = read_numbers(model, mean, model->mean) && read_numbers(model, std, model->std);
-    return read_pixel_format(file, model, error) && read_range(file, net, scaling, error);
+    return read_pixel_format(file, model, error) && read_range(file, net, scaling, error) &&
+           read_proved_sizes(file, model, error);
 }
 
 bool onnx_input_value(onnx_space *space, const onnx_network *net, const rap_model *model,

@@ -243,9 +243,10 @@ rap_tensor *onnx_arrange(onnx_space *space, onnx_value *value, int inner)
     rap_graph *graph = space->graph;
     const onnx_shape *shape = &value->shape;
     const int64_t count = onnx_count(shape);
-    if (count < 1 || shape->rank < 1)
-        rap_graph_fail(graph, "an operand is empty, too large or a lone number");
-    if (!rap_graph_ok(graph))
+    const bool usable = onnx_is_defined(value) && count >= 1 && shape->rank >= 1;
+    if (!usable)
+        rap_graph_fail(graph, "an operand is missing, empty, too large or a lone number");
+    if (!usable || !rap_graph_ok(graph))
         return rap_scratch(graph, RAP_F32, 1, 1, 1);
     assert(inner >= 0 && inner < shape->rank);
     const int last = shape->rank - 1 - (inner == shape->rank - 1);

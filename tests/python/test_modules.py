@@ -172,6 +172,23 @@ def test_a_module_is_exported_at_a_protocols_size(protocol):
     assert config["surrogates"][0]["resized_to"] == config["data"]["height"] != 16
 
 
+def test_under_di_a_module_sees_the_canvas_as_it_does_in_pytorch():
+    twin, data = toys.toy(), toys.images(3)
+    settings = {"method": "di", "iterations": 2, "di.probability": 1, "precision": "fp32"}
+    built_in, exported = (
+        toys.attack_on([model], data, settings)(data) for model in (twin.rap, twin.torch)
+    )
+    assert np.mean(built_in == exported) > 0.99
+
+
+def test_a_canvas_at_which_the_export_differs_is_resized_back():
+    net = Net(before=lambda x: x * int(x.shape[-1]) / 16)  # the export holds this factor
+    canvas = toys.as_input(toys.pictures(2, 17, 17))
+    ours = rap.Classifier(rap.Model.from_torch(net, 16)).logits(canvas)
+    resized = functional.interpolate(canvas, 16, mode="bilinear", antialias=True)
+    assert torch.allclose(ours, net(resized), atol=1e-5)
+
+
 def test_a_timm_model_brings_its_normalisation_unless_one_is_given():
     net = timm.create_model("test_resnet", pretrained_cfg_overlay={"mean": (0.1, 0.2, 0.3)}).eval()
     mean, std = (torch.tensor(net.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))

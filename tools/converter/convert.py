@@ -30,7 +30,7 @@ import cifar
 from checkpoints import State, read_checkpoint, read_published, unwrap
 from parity import distance
 from published import Denoising, Generator, Purifier, from_tensorpack
-from rap import Classifier, Error, Model
+from rap import Classifier, Error, Model, _export
 from zoo import Normalised, TorchvisionVgg, photographs, write_onnx
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -190,6 +190,11 @@ def convert(source: Source, output: Path) -> float:
         staged = Path(staging) / output.name
         if as_onnx:
             write_onnx(source.model, source.size, staged)
+            with _export.plain_pytorch():
+                normalisation = source.model.mean, source.model.std
+                _export.prove_canvases(
+                    source.model.network, source.size, source.size, *normalisation, staged
+                )
         else:
             write_folder(source, expected.shape[-1], staged)
         ours = Classifier(Model(staged), device="cpu").logits(pixels)

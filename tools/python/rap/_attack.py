@@ -29,7 +29,7 @@ class Attack:
     ) -> None:
         self._settings = copy.deepcopy(merge(settings, options))
         new_settings(self._settings)  # a wrong one shows now
-        self._ensemble = Ensemble(surrogate)
+        self._ensemble = Ensemble(surrogate, canvases=True)
         self._partners = None if partners is None else Images(*partners)
         self._compiled: dict[tuple[Shape, bool], Handle] = {}
         self._lock = threading.Lock()

@@ -32,7 +32,7 @@ class Classifier:
         self._settings = new_settings(
             {"device": device, "precision": precision, "weights": weights}
         )
-        self._ensemble = Ensemble(models)
+        self._ensemble = Ensemble(models, canvases=False)
         self._compiled: dict[tuple[Shape, bool], tuple[Handle, int]] = {}
         self._lock = threading.Lock()
 

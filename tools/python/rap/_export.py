@@ -14,12 +14,23 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from rap._model import Model
 from rap._native import InputError
 from rap._proof import normalised, probe_images, verify
 from rap._rewrites import Rewrites
 from rap._watch import check_repeatable, logits_in
 
-__all__ = ["Source", "frozen_copy", "plain_pytorch", "unwrapped", "verify", "write_onnx"]
+__all__ = [
+    "Source",
+    "frozen_copy",
+    "plain_pytorch",
+    "prove_canvases",
+    "unwrapped",
+    "verify",
+    "write_onnx",
+]
+
+CANVASES = 330, 331  # the sides to which DI and rp enlarge 299 pixels
 
 _exporting = threading.RLock()  # PyTorch's exporter keeps its state in globals
 
@@ -161,3 +172,34 @@ def write_onnx(
         file, {k: json.dumps(list(map(float, v))) for k, v in facts.items()}
     )
     onnx.save(file, path)
+
+
+def _set_proved_sizes(path: Path, sizes: Sequence[tuple[int, int]]) -> None:
+    file = onnx.load(path, load_external_data=False)
+    others = {p.key: p.value for p in file.metadata_props if p.key != "proved_sizes"}
+    onnx.helper.set_model_props(file, others | {"proved_sizes": json.dumps(sizes)})
+    onnx.save(file, path)
+
+
+def prove_canvases(
+    network: nn.Module,
+    height: int,
+    width: int,
+    mean: Sequence[float],
+    std: Sequence[float],
+    path: Path,
+    *,
+    gradient: bool = True,
+) -> None:
+    """DI and the defence rp enlarge the images. The file is marked to run at each of those sizes at
+    which it matches PyTorch, and the engine resizes any other canvas back."""
+    canvases = sorted({(height * n // 299, width * n // 299) for n in CANVASES} - {(height, width)})
+    _set_proved_sizes(path, canvases)
+    model, proved = Model(path), []
+    for canvas in canvases:
+        # The engine refuses the size or differs there, or the module itself cannot run at it.
+        with contextlib.suppress(InputError, RuntimeError, AssertionError, ValueError):
+            verify(model, network, *canvas, mean, std, gradient=gradient)
+            proved.append(canvas)
+    if proved != canvases:
+        _set_proved_sizes(path, proved)

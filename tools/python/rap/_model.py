@@ -128,6 +128,7 @@ def _import(
     path: str | os.PathLike[str] | None = None,
     grey: bool = False,
     gradient: bool = True,
+    canvases: bool = True,
 ) -> Model:
     from rap import _built_in, _export
 
@@ -148,6 +149,8 @@ def _import(
                 with contextlib.suppress(InputError):  # it differs in some way that an export holds
                     return proved(source, folder.path, weights)
             _export.write_onnx(*source.facts, file)
+            if canvases:
+                _export.prove_canvases(*source.facts, file, gradient=gradient)
             model = proved(source, file, file)
     except InputError as refusal:
         cause = str(refusal).replace(f"{file}: ", "")
@@ -169,7 +172,12 @@ def listed(sources: Sources) -> list[Source]:
 
 
 def exported(
-    source: Source, size: tuple[int, int] | None, *, grey: bool = False, gradient: bool = True
+    source: Source,
+    size: tuple[int, int] | None,
+    *,
+    grey: bool = False,
+    gradient: bool = True,
+    canvases: bool = True,
 ) -> str | os.PathLike[str] | Model:
     """A module becomes a model for images of this size. A timm model that takes only its own size,
     such as a ViT, becomes one that resizes them."""
@@ -186,7 +194,7 @@ def exported(
     config = getattr(unwrapped(source), "pretrained_cfg", None)
     own = config.get("input_size") if isinstance(config, dict) else None
     sizes = [size, (own[-2], own[-1])] if own else [size]
-    return _import(source, sizes, grey=grey, gradient=gradient)
+    return _import(source, sizes, grey=grey, gradient=gradient, canvases=canvases)
 
 
 def check_grey(models: Iterable[Model]) -> None:
@@ -204,7 +212,9 @@ Shape: TypeAlias = tuple[int, int, bool]
 class Ensemble:
     """Opens names at once, and exports modules when the images' shape is known."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, *, canvases: bool) -> None:
+        """With `canvases`, a module is also proved at the sizes that DI gives it."""
+        self._canvases = canvases
         self._sources = [
             Model(source) if isinstance(source, str | os.PathLike) else source
             for source in listed(sources)
@@ -226,7 +236,10 @@ class Ensemble:
     def at(self, shape: Shape) -> list[Model]:
         if shape not in self._exported:
             height, width, grey = shape
-            models = (exported(source, (height, width), grey=grey) for source in self._sources)
+            models = (
+                exported(source, (height, width), grey=grey, canvases=self._canvases)
+                for source in self._sources
+            )
             self._exported = {shape: [model for model in models if isinstance(model, Model)]}
         return self._exported[shape]
 
