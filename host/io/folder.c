@@ -1,6 +1,8 @@
 #include "host/io/folder.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "host/base/files.h"
 #include "host/io/imagenet.h"
@@ -22,29 +24,42 @@ static const char *child_named(const rap_listing *listing, const char *name, boo
     return NULL;
 }
 
-static bool is_usual(const char *name)
+static bool is_usual(const struct rap_child *file)
 {
     static const char *const usual[] = {
         "images.csv",        "dev_dataset.csv",     "labels.csv",
         "val.txt",           "TransF5000_val.json", "LOC_val_solution.csv",
         "GT-final_test.csv", RAP_DEVKIT_FILE,       NULL};
-    return is_among(name, usual);
+    return is_among(file->name, usual);
 }
 
-static bool is_table(const char *name)
+/* A report that `rap report` saved into the data set's folder. */
+static bool is_report(const char *path)
 {
-    return name[0] != '~' && rap_has_extension(name, ".csv");
+    static const char header[] = "surrogate,method,targeted,";
+    char start[sizeof header] = "";
+    const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const bool found = read(file, start, sizeof start - 1) > 0 && strcmp(start, header) == 0;
+    close(file);
+    return found;
+}
+
+static bool is_table(const struct rap_child *file)
+{
+    return file->name[0] != '~' && rap_has_extension(file->name, ".csv") && !is_report(file->path);
 }
 
 /* Leaves a `*file` that is set. */
-static bool find_label_file(const rap_listing *listing, bool (*fits)(const char *name),
+static bool find_label_file(const rap_listing *listing, bool (*fits)(const struct rap_child *file),
                             const char **file, rap_error *error)
 {
     if (*file)
         return true;
     for (const struct rap_child *c = listing->children; c < listing->children + listing->count;
          c++) {
-        if (c->is_folder || !fits(c->name))
+        if (c->is_folder || !fits(c))
             continue;
         if (*file)
             return rap_fail(error, RAP_INPUT,

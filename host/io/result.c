@@ -296,9 +296,11 @@ static bool read_victim(const rap_result *r, hid_t group, rap_pool *pool, rap_sc
         scores->white_box = rap_result_has_weights(r->config, name, scores->sha256);
         return true;
     }
-    int white_box = 0;
+    int white_box = 0, checked = 0;
     scores->identity = rap_h5_read_text(group, "identity", pool);
-    const bool ok = rap_h5_read_attribute(group, "white_box", H5T_NATIVE_INT, &white_box);
+    const bool ok = rap_h5_read_attribute(group, "white_box", H5T_NATIVE_INT, &white_box) &&
+                    rap_h5_read_attribute(group, "checked", H5T_NATIVE_INT, &checked);
+    scores->checked = checked;
     scores->white_box = white_box;
     return ok && scores->identity;
 }
@@ -354,6 +356,7 @@ bool rap_result_write_scores(rap_result *result, size_t index, const rap_scores 
         rap_h5_write_text(group, "sha256", scores->sha256) &&
         rap_h5_write_text(group, "device", scores->device) &&
         rap_h5_write_attribute(group, "white_box", H5T_NATIVE_INT, 0, &(int){scores->white_box}) &&
+        rap_h5_write_attribute(group, "checked", H5T_NATIVE_INT, 0, &(int){scores->checked}) &&
         transfer_scores(group, scores, result->images.count, true);
     return (H5Oclose(group) >= 0 && ok) || rap_h5_fail(result->path, UNWRITTEN, error);
 }

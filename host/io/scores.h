@@ -11,6 +11,7 @@ typedef struct {
     const char *name, *sha256, *device;
     const char *identity; /* of the model with its defences; empty in scores of format 1 */
     bool white_box;       /* the model behind the defences is one of the surrogates */
+    bool checked;         /* it passed the check on clean images before it was scored */
     int versions;
     int32_t *prediction; /* [version][image] */
     float *margin;       /* the same; NULL for a vision service */

@@ -78,12 +78,19 @@ rap_label_reading rap_better_reading(const rap_agreement *a)
     return best;
 }
 
+static bool is_constant(const rap_agreement *a)
+{
+    return occurrences(a->predictions, a->count, a->predictions[0]) == a->count;
+}
+
 bool rap_agreement_is_clear(const rap_agreement *a)
 {
+    if (is_constant(a)) /* which can look good where one class prevails */
+        return false;
     for (rap_label_reading r = RAP_LESS_ONE; r < RAP_READINGS; r++)
         if (a->right[r] > a->right[RAP_AS_GIVEN])
             return false;
-    return is_far_above_chance(a, RAP_AS_GIVEN, 1e-4);
+    return is_far_above_chance(a, RAP_AS_GIVEN, 1e-3);
 }
 
 static bool is_near_chance(const rap_agreement *a)
@@ -95,13 +102,21 @@ static bool is_near_chance(const rap_agreement *a)
     return accuracy < chance + (1 - chance) / 3 && upper_tail(right, a->count, chance) > 0.02;
 }
 
+bool rap_agreement_is_suspect(const rap_agreement *a)
+{
+    /* Even a weak model, which is right on three images in five, would hardly miss so many. */
+    return 1 - upper_tail(a->right[RAP_AS_GIVEN] + 1, a->count, 0.6) < 0.03 && is_near_chance(a);
+}
+
 bool rap_agreement_fails(const rap_agreement *a, bool confirmed)
 {
+    enum { FEWEST_MISSES = 3 };
     if (rap_better_reading(a) != RAP_AS_GIVEN)
         return true;
-    /* Even a model that is right on every second image would hardly miss so many. */
-    const bool telling = 1 - upper_tail(a->right[RAP_AS_GIVEN] + 1, a->count, 0.5) < 0.04;
-    return (a->count >= RAP_FEWEST_TO_JUDGE || (confirmed && telling)) && is_near_chance(a);
+    if (a->count < RAP_FEWEST_TO_JUDGE)
+        return confirmed && rap_agreement_is_suspect(a);
+    return is_near_chance(a) ||
+           (is_constant(a) && a->right[RAP_AS_GIVEN] + FEWEST_MISSES <= a->count);
 }
 
 bool rap_constant_prediction(const rap_agreement *a, int32_t *class)

@@ -1,5 +1,5 @@
 /* How well a model's predictions on clean images agree with the labels, and whether that is chance.
- * docs/commands.md states the rules. */
+ * docs/scoring.md states the rules. */
 #pragma once
 
 #include "host/io/labels.h"
@@ -31,6 +31,9 @@ rap_label_reading rap_better_reading(const rap_agreement *agreement);
 
 /* The model clearly knows these labels, so more images are not needed. */
 bool rap_agreement_is_clear(const rap_agreement *agreement);
+
+/* On few images: the model does no better than chance, and far worse than any working one. */
+bool rap_agreement_is_suspect(const rap_agreement *agreement);
 
 /* The verdict when there are no more images. `confirmed` says that another model clearly knows the
  * labels, which lets fewer images condemn this one. */

@@ -42,8 +42,10 @@ static bool plan(attack_job *a, rap_error *error)
         !rap_subjects_open(&a->subjects, job, config, surrogates->models[0]->classes, error) ||
         !rap_victims_open(&a->victims, config->victims, &cell->victims, job->monitor, error))
         return false;
-    a->scoring =
-        (rap_scoring){.victims = cell->victims, .device = config->device, .monitor = job->monitor};
+    a->scoring = (rap_scoring){.victims = cell->victims,
+                               .device = config->device,
+                               .label_check = config->label_check,
+                               .monitor = job->monitor};
     return rap_victims_accept(cell->victims, dataset->height, dataset->width, error) &&
            rap_cell_describe(cell, surrogates, error);
 }
@@ -72,13 +74,13 @@ static bool make_result(attack_job *a, rap_parts *parts, rap_error *error)
 /* A finished result needs no lock, and its folder may well be read-only. */
 static bool reuse_result(attack_job *a, rap_parts *parts, rap_error *error)
 {
-    size_t lacking = 0;
-    if (!rap_cell_lacking(&a->cell, &lacking, error))
+    rap_scoring_left left;
+    if (!rap_cell_lacking(&a->cell, &left, error))
         return false;
     if (parts->locked)
         rap_parts_remove_units(parts);
     rap_parts_unlock(parts);
-    return !lacking || check_models(a, error);
+    return !left.unchecked || !a->cell.config.label_check || check_models(a, error);
 }
 
 static bool produce_result(attack_job *a, rap_error *error)

@@ -87,28 +87,28 @@ static bool score_and_commit(const rap_parts *parts, const rap_scoring *scoring,
     return whole;
 }
 
-bool rap_cell_lacking(rap_cell *cell, size_t *count, rap_error *error)
+bool rap_cell_lacking(rap_cell *cell, rap_scoring_left *left, rap_error *error)
 {
     rap_result result;
     const bool ok =
         rap_result_open(&result, cell->path, false, error) &&
         rap_record_match(result.config, cell->record, &cell->config.precision, cell->path, error) &&
-        rap_scores_lacking(&result, cell->victims, count, error);
+        rap_scores_lacking(&result, cell->victims, left, error);
     return rap_result_close(&result, ok, error);
 }
 
 bool rap_cell_finish(rap_cell *cell, const rap_parts *parts, const rap_scoring *scoring,
                      rap_error *error)
 {
-    size_t lacking = 1;
+    rap_scoring_left left = {.lacking = 1};
     bool ok = false;
     if (rap_exists(cell->path))
-        ok = rap_cell_lacking(cell, &lacking, error) &&
-             (!lacking || rap_parts_copy_result(parts, error));
+        ok = rap_cell_lacking(cell, &left, error) &&
+             (!left.lacking || rap_parts_copy_result(parts, error));
     else
         ok = rap_units_join(parts, cell->subjects->dataset.count, cell->record, scoring->monitor,
                             error);
-    if (!ok || (lacking && !score_and_commit(parts, scoring, error)))
+    if (!ok || (left.lacking && !score_and_commit(parts, scoring, error)))
         return false;
     rap_parts_remove_units(parts);
     return true;

@@ -29,7 +29,7 @@ bool rap_cell_units(rap_cell *cell, const rap_parts *parts, rap_pool *pool, rap_
                     size_t *count, rap_error *error);
 
 /* Checks that the finished result is this cell's, and counts the victims that it lacks. */
-bool rap_cell_lacking(rap_cell *cell, size_t *count, rap_error *error);
+bool rap_cell_lacking(rap_cell *cell, rap_scoring_left *left, rap_error *error);
 
 /* With the whole lock, and every image attacked: makes the result if there is none, adds the
  * scores that it lacks, and removes the units. The result is written once. */

@@ -170,7 +170,7 @@ static bool try_own_size(const rap_clean_images *clean, rap_model *model, measur
 /* On pixels from 0 to 1, such a model sees nearly the same input for every image. */
 static bool normalises_levels(const rap_model *model)
 {
-    return model->mean[0] > 2.0F && model->std[0] >= 1.0F;
+    return model->mean[0] > 2.0F;
 }
 
 /* Random weights are at chance by design. */
@@ -240,8 +240,8 @@ static bool judge(const rap_clean_images *clean, const measurement *m, const cha
 {
     if (m->normalises_levels && !rap_agreement_is_clear(&m->agreement))
         return rap_fail(error, RAP_INPUT,
-                        "the mean and std of %s are for levels from 0 to 255, but it gets pixels "
-                        "from 0 to 1; divide both by 255 (--no-label-check goes on)",
+                        "the mean of %s is for levels from 0 to 255, but it gets pixels "
+                        "from 0 to 1; divide its mean and std by 255 (--no-label-check goes on)",
                         name);
     if (!rap_agreement_fails(&m->agreement, clean->confirmed))
         return true;
@@ -332,6 +332,13 @@ bool rap_check_victim(rap_checker *checker, rap_clean_images *clean, rap_cached_
     m = m ? m : measure_victim(checker, clean, key, victim, device, error);
     if (!m || !judge(clean, m, victim->name, victim->defended, error))
         return false;
+    if (rap_agreement_is_suspect(&m->agreement))
+        rap_notice(
+            checker->monitor,
+            "%s agrees with only %zu of %zu labels on clean images, so it may count as fooled "
+            "by anything; it takes %d images to be sure",
+            victim->name, m->agreement.right[RAP_AS_GIVEN], m->agreement.count,
+            RAP_FEWEST_TO_JUDGE);
     const bool predicted = clean->dataset && !clean->dataset->label_file;
     clean->confirmed = clean->confirmed || (!predicted && rap_agreement_is_clear(&m->agreement));
     return true;

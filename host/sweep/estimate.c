@@ -129,25 +129,26 @@ json_t *rap_sweep_estimate(rap_sweep *sweep, bool timed, rap_error *error)
         const double versions = RAP_SNAPSHOTS + (double)c->cell.config.stop_count;
         const double size = versions * (double)rap_dataset_image_bytes(dataset);
         const bool exists = rap_exists(c->cell.path);
-        size_t missing = 0, lacking = c->finished ? 0 : c->cell.victims.count;
-        ok =
-            rap_sweep_missing(c, (rap_unit){0, dataset->count}, &missing, error) &&
-            (!exists || c->finished || rap_cell_lacking(&c->cell, &lacking, error)) &&
-            (!timed || !(missing || lacking) || measure(sweep, &c->cell, missing > 0, &p, error)) &&
-            (json_array_append_new(cells,
-                                   json_pack("{sO, sI, sI, sI, sI}", "grid", c->labels, "images",
-                                             (json_int_t)count, "images_left", (json_int_t)missing,
-                                             "victims_left", (json_int_t)lacking,
-                                             "gradients_per_image", (json_int_t)each)) == 0 ||
-             rap_json_made(NULL, error));
-        finished += exists && !lacking;
+        size_t missing = 0;
+        rap_scoring_left due = {.lacking = c->finished ? 0 : c->cell.victims.count};
+        ok = rap_sweep_missing(c, (rap_unit){0, dataset->count}, &missing, error) &&
+             (!exists || c->finished || rap_cell_lacking(&c->cell, &due, error)) &&
+             (!timed || !(missing || due.lacking) ||
+              measure(sweep, &c->cell, missing > 0, &p, error)) &&
+             (json_array_append_new(cells,
+                                    json_pack("{sO, sI, sI, sI, sI}", "grid", c->labels, "images",
+                                              (json_int_t)count, "images_left", (json_int_t)missing,
+                                              "victims_left", (json_int_t)due.lacking,
+                                              "gradients_per_image", (json_int_t)each)) == 0 ||
+              rap_json_made(NULL, error));
+        finished += exists && !due.lacking;
         all += each * count;
         left += each * (double)missing;
         bytes += size * (double)missing;
-        largest = (missing || lacking) && size * count > largest ? size * count : largest;
+        largest = (missing || due.lacking) && size * count > largest ? size * count : largest;
         /* Clean images are scored once for all cells. */
         seconds += p.gradient * each * (double)missing +
-                   p.scoring * (versions - 1) * count * (double)lacking /
+                   p.scoring * (versions - 1) * count * (double)due.lacking /
                        (double)rap_max(c->cell.victims.count, 1);
     }
     const rap_attack *attack = sweep->worker.attack;

@@ -90,6 +90,7 @@ static bool open_arrays(rap_eval_inputs *f, const rap_job *job, const rap_config
 typedef struct {
     const char *folder; /* NULL if the images are not an export of ours */
     bool targeted;
+    double eps;
 } export_facts;
 
 /* Named files belong to an export if the first one's folder is one. */
@@ -111,7 +112,9 @@ static bool find_export(rap_pool *pool, const rap_job *job, export_facts *found,
     if (!record)
         return false;
     json_t *targeted = json_object_get(record, "targeted");
-    *found = (export_facts){.folder = folder, .targeted = json_is_true(targeted)};
+    *found = (export_facts){.folder = folder,
+                            .targeted = json_is_true(targeted),
+                            .eps = json_number_value(json_object_get(record, "levels")) / 255};
     const bool ok = json_is_boolean(targeted);
     json_decref(record);
     return ok ||
@@ -204,6 +207,8 @@ static bool open_folders(rap_eval_inputs *f, const rap_job *job, const rap_confi
     f->labelled = from_clean ? clean : adversarial;
     if (config->clean && !from_clean && !reconcile_labels(adversarial, clean, export.folder, error))
         return false;
+    if (export.folder && !rap_settings_get(config->settings, "eps"))
+        f->eps = export.eps;
     if (config->target && export.folder)
         return rap_fail(error, RAP_INPUT, "%s is an export, with its own goal; leave out --target",
                         job->inputs[0]);
@@ -227,7 +232,7 @@ static bool open_folders(rap_eval_inputs *f, const rap_job *job, const rap_confi
 bool rap_eval_inputs_open(rap_eval_inputs *f, const rap_job *job, const rap_config *config,
                           int classes, rap_error *error)
 {
-    *f = (rap_eval_inputs){.targeted = config->targeted};
+    *f = (rap_eval_inputs){.targeted = config->targeted, .eps = config->eps};
     const int32_t target = config->target ? rap_class_number(config->target) : 0;
     if (target < 0 || (classes && target >= classes))
         return rap_fail(error, RAP_INPUT, "--target must be one of the victims' classes, not '%s'",

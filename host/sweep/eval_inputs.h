@@ -11,6 +11,7 @@ typedef struct {
     rap_arrays arrays;           /* if it has files, in place of the adversarial data set */
     const rap_dataset *labelled; /* the one whose entries give ids, labels and targets */
     bool targeted;               /* success means reaching those targets */
+    double eps;                  /* the budget to audit: the user's, or else an export's own */
     size_t missing;              /* clean images without an adversarial one */
 } rap_eval_inputs;
 

@@ -173,16 +173,14 @@ static bool open_inputs(rap_eval_inputs *inputs, const rap_job *job, const rap_c
                                  error);
 }
 
-/* The clean data set may have more images than the adversarial side, if the labels are its own. */
+/* The whole clean data set serves, however few of its images were attacked. */
 static rap_clean_images clean_side(const rap_eval_inputs *inputs, const rap_image_source *source,
                                    const rap_config *config)
 {
-    const rap_dataset *clean = &inputs->datasets[RAP_CLEAN];
-    const bool own_labels = inputs->labelled == clean;
-    const size_t count = own_labels ? clean->total : source->images.count;
-    return (rap_clean_images){.dataset = own_labels ? clean : NULL,
+    const rap_dataset *clean = config->clean ? &inputs->datasets[RAP_CLEAN] : NULL;
+    return (rap_clean_images){.dataset = clean,
                               .source = source,
-                              .count = config->clean ? count : 0,
+                              .count = clean ? clean->total : 0,
                               .enabled = config->label_check,
                               .labels = inputs->labelled->label_file};
 }
@@ -200,7 +198,7 @@ static json_t *score_images(const rap_eval_inputs *inputs, const rap_image_sourc
         (!config->clean ||
          json_object_set_new(summary, "missing", json_integer((json_int_t)inputs->missing)) == 0 ||
          rap_json_made(NULL, error)) &&
-        (!config->clean || audit_budget(source, config->eps, summary, job->monitor, error)) &&
+        (!config->clean || audit_budget(source, inputs->eps, summary, job->monitor, error)) &&
         rap_score_victims(&scoring, source, NULL, &scored, error);
     if (ok && !config->clean && config->label_check && scored.count)
         rap_notice(job->monitor, "without --clean, a victim that is wrong on clean images too "
@@ -241,13 +239,12 @@ static bool configure(const rap_job *job, rap_config *config, rap_error *error)
     config->clean = job->clean ? "the clean array" : config->clean;
     if (!config->victims && !config->responses)
         config->victims = rap_protocol_victims(config);
-    if ((config->synonyms && !config->responses) ||
-        (config->scale != 0 && (job->images || !rap_is_array_name(job->inputs[0]))) ||
-        (rap_settings_get(job->settings, "eps") && !config->clean))
-        return rap_fail(
-            error, RAP_INPUT,
-            "--synonyms goes with --responses, --scale with .npy files and --eps with --clean");
-    return true;
+    if (config->synonyms && !config->responses)
+        return rap_fail(error, RAP_INPUT, "--synonyms goes with --responses");
+    if (config->scale != 0 && (job->images || !rap_is_array_name(job->inputs[0])))
+        return rap_fail(error, RAP_INPUT, "--scale goes with .npy files");
+    return !rap_settings_get(job->settings, "eps") || config->clean ||
+           rap_fail(error, RAP_INPUT, "--eps goes with --clean; a result has its own budget");
 }
 
 char *rap_job_eval(const rap_job *job, rap_error *error)
@@ -259,8 +256,10 @@ char *rap_job_eval(const rap_job *job, rap_error *error)
                         rap_is_image_name(job->inputs[0]) || rap_is_array_name(job->inputs[0]);
     rap_victim_cache cache = {0};
     rap_checker checker = {.monitor = job->monitor};
-    const rap_scoring scoring = {
-        .device = config.device, .checker = &checker, .monitor = job->monitor};
+    const rap_scoring scoring = {.device = config.device,
+                                 .label_check = config.label_check,
+                                 .checker = &checker,
+                                 .monitor = job->monitor};
     json_t *summary = (images ? eval_images : eval_result)(job, &config, &cache, scoring, error);
     rap_checker_close(&checker);
     rap_victims_close(&cache);

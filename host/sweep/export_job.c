@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/attack/settings.h"
 #include "host/base/files.h"
 #include "host/io/codec.h"
 #include "host/io/walk.h"
@@ -114,9 +115,10 @@ static bool write_file(const rap_result *result, size_t index, const rap_job *jo
     FILE *file = create(path.text, error);
     if (!file)
         return false;
+    json_t *eps = json_object_get(json_object_get(result->config, "settings"), "eps");
     if (index == 0)
-        fprintf(file, "{\"rap\": \"" RAP_VERSION "\", \"targeted\": %s}\n",
-                images->targets ? "true" : "false");
+        fprintf(file, "{\"rap\": \"" RAP_VERSION "\", \"targeted\": %s, \"levels\": %d}\n",
+                images->targets ? "true" : "false", (int)rap_budget_levels(json_number_value(eps)));
     else
         write_labels(file, images);
     return finish(file, path.text, true, error);

@@ -50,15 +50,19 @@ static bool is_lacking(const stored_victims *stored, const rap_cached_victim *vi
            find_identity(stored->victims, stored->count, victim) == stored->count;
 }
 
-bool rap_scores_lacking(const rap_result *result, rap_victim_list victims, size_t *count,
+bool rap_scores_lacking(const rap_result *result, rap_victim_list victims, rap_scoring_left *left,
                         rap_error *error)
 {
     rap_pool pool = {0};
     stored_victims stored;
     const bool ok = list_stored(victims.count ? result : NULL, &pool, &stored, error);
-    *count = 0;
-    for (size_t i = 0; ok && i < victims.count; i++)
-        *count += is_lacking(&stored, victims.items[i]);
+    *left = (rap_scoring_left){0};
+    for (size_t i = 0; ok && i < victims.count; i++) {
+        const bool lacking = is_lacking(&stored, victims.items[i]);
+        const size_t held = find_identity(stored.victims, stored.count, victims.items[i]);
+        left->lacking += lacking;
+        left->unchecked += lacking || !stored.victims[held].checked;
+    }
     rap_pool_free(&pool);
     return ok;
 }
@@ -140,8 +144,17 @@ static bool compute(const rap_scoring *s, const rap_image_source *source, const 
         !remember_clean_scores(victim, key, source->images.count, scores, error))
         return false;
     const rap_backend *backend = victim->victim.classifier->engine.backend;
+    scores->checked = s->label_check;
     scores->device = rap_pool_printf(pool, error, "%s; %s", backend->device, backend->libraries);
     return scores->device && (!result || mark_white_box(result->config, victim, scores, error));
+}
+
+static bool reuse(const rap_scoring *s, const rap_result *result, size_t index,
+                  rap_cached_victim *victim, rap_pool *pool, rap_scores *scores, rap_error *error)
+{
+    return rap_result_read_scores(result, index, pool, scores, error) &&
+           (scores->checked || !s->checker ||
+            rap_check_victim(s->checker, s->clean, victim, s->device, error));
 }
 
 bool rap_score_victims(const rap_scoring *scoring, const rap_image_source *source,
@@ -159,7 +172,7 @@ bool rap_score_victims(const rap_scoring *scoring, const rap_image_source *sourc
         if (twin < scored->count)
             *scores = scored->scores[twin];
         else if (held < stored.count)
-            ok = rap_result_read_scores(result, held, &scored->pool, scores, error);
+            ok = reuse(scoring, result, held, victim, &scored->pool, scores, error);
         else
             ok = compute(scoring, source, result, victim, &scored->pool, scores, error);
         if (!scoring->keep_compiled)
@@ -218,10 +231,10 @@ bool rap_score_finished(const rap_scoring *scoring, const rap_result *result, ra
     const bool whole = rap_score_victims(scoring, &source, result, scored, error);
     const rap_victim_list done = {.items = scoring->victims.items, .count = scored->count};
     rap_error later, *cause = whole ? error : &later; /* the first failure is the one reported */
-    size_t lacking = 0;
-    if (!rap_scores_lacking(result, done, &lacking, cause))
+    rap_scoring_left left;
+    if (!rap_scores_lacking(result, done, &left, cause))
         return false;
-    if (!lacking)
+    if (!left.lacking)
         return whole;
     if (!rap_result_is_writable(result)) {
         rap_notice(scoring->monitor, "%s is read-only, so the new scores are not stored in it",

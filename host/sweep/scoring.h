@@ -9,6 +9,7 @@ typedef struct {
     rap_victim_list victims;
     const char *device;
     bool keep_compiled; /* more results will follow */
+    bool label_check;   /* the victims have passed the check on clean images, or must */
     /* If set, each victim is checked on `clean` before it scores. Attacks have done that earlier.
      */
     rap_checker *checker;
@@ -30,8 +31,12 @@ rap_image_source rap_result_source(const rap_result *result);
 bool rap_score_victims(const rap_scoring *scoring, const rap_image_source *source,
                        const rap_result *result, rap_scored *scored, rap_error *error);
 
-/* Sets how many of the victims the result has yet to store. */
-bool rap_scores_lacking(const rap_result *result, rap_victim_list victims, size_t *count,
+typedef struct {
+    size_t lacking;   /* victims that a result has yet to store */
+    size_t unchecked; /* those, and any that it stored without the check on clean images */
+} rap_scoring_left;
+
+bool rap_scores_lacking(const rap_result *result, rap_victim_list victims, rap_scoring_left *left,
                         rap_error *error);
 
 /* Writes those of the scores that a result, which is open for update, lacks. */

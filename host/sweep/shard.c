@@ -102,7 +102,8 @@ static bool finish(rap_sweep *sweep, rap_sweep_cell *c, bool patient, rap_error 
 {
     rap_worker *worker = &sweep->worker;
     rap_parts parts = {0};
-    size_t missing = 0, lacking = 1;
+    size_t missing = 0;
+    rap_scoring_left left = {.lacking = 1};
     if (c->finished)
         return true;
     if (!rap_sweep_missing(c, (rap_unit){0, c->cell.subjects->dataset.count}, &missing, error) ||
@@ -111,14 +112,15 @@ static bool finish(rap_sweep *sweep, rap_sweep_cell *c, bool patient, rap_error 
     const bool holding = worker->unsaved.subjects && worker->unsaved.record == c->cell.record;
     if (missing > (holding ? worker->unsaved.unit.count : 0))
         return true;
-    if (rap_exists(c->cell.path) && !rap_cell_lacking(&c->cell, &lacking, error))
+    if (rap_exists(c->cell.path) && !rap_cell_lacking(&c->cell, &left, error))
         return false;
-    c->finished = !lacking && !rap_exists(parts.folder.text);
+    c->finished = !left.lacking && !rap_exists(parts.folder.text);
     if (c->finished)
         return true;
     const rap_scoring scoring = {.victims = c->cell.victims,
                                  .device = c->cell.config.device,
                                  .keep_compiled = true,
+                                 .label_check = c->cell.config.label_check,
                                  .monitor = worker->monitor};
     const bool ok = rap_worker_flush(worker, error) &&
                     rap_parts_lock(&parts, RAP_WHOLE, patient, worker->monitor, error) &&
@@ -136,11 +138,11 @@ static bool check_models(rap_sweep *sweep, rap_error *error)
     bool ok = true;
     for (rap_sweep_cell *c = sweep->cells; ok && c < sweep->cells + sweep->count; c++) {
         rap_parts parts = {0};
-        size_t lacking = 1;
+        rap_scoring_left left = {.lacking = 1};
         ok = rap_parts_name(&parts, c->cell.path, error) &&
-             (!rap_exists(c->cell.path) || rap_cell_lacking(&c->cell, &lacking, error));
-        c->finished = !lacking && !rap_exists(parts.folder.text);
-        if (ok && lacking)
+             (!rap_exists(c->cell.path) || rap_cell_lacking(&c->cell, &left, error));
+        c->finished = !left.lacking && !rap_exists(parts.folder.text);
+        if (ok && (left.lacking || (left.unchecked && c->cell.config.label_check)))
             ok = rap_worker_open_surrogates(worker, c->cell.config.surrogate, error) &&
                  rap_cell_check(&c->cell, &worker->surrogates, &checker, error);
     }

@@ -134,6 +134,30 @@ static bool try_image_folder_order(const rap_arrays *arrays, rap_dataset *clean,
     return true;
 }
 
+/* Arrays that skip an image shift all later ones, so their last is then a later clean image's. */
+static bool check_last(const rap_arrays *arrays, const rap_dataset *clean, const char *name,
+                       rap_error *error)
+{
+    const size_t size = rap_dataset_image_bytes(clean), last = clean->count - 1;
+    const size_t end = rap_min(clean->total, clean->count + 4 * (size_t)SAMPLED_IMAGES);
+    uint8_t *pixels = rap_alloc(2, size, error);
+    bool ok = pixels && rap_arrays_read(arrays, last, 1, pixels, error) &&
+              rap_dataset_read(clean, &clean->entries[last], 1, pixels + size, error);
+    const uint64_t own = ok ? squared_distance(pixels, pixels + size, size) : 0;
+    for (size_t i = clean->count; ok && i < end; i++) {
+        if (!rap_dataset_read(clean, &clean->entries[i], 1, pixels + size, error))
+            ok = error->status == RAP_INPUT; /* it takes no part in the run */
+        else if (squared_distance(pixels, pixels + size, size) < own / 2)
+            ok = rap_fail(
+                error, RAP_INPUT,
+                "the arrays skip some images of %s: number %zu is nearer to %s than to %s; "
+                "give --labels with just the arrays' images",
+                name, last + 1, clean->entries[i].id, clean->entries[last].id);
+    }
+    free(pixels);
+    return ok;
+}
+
 bool rap_twins_by_order(const rap_arrays *arrays, rap_dataset *clean, const char *name,
                         rap_error *error)
 {
@@ -144,8 +168,9 @@ bool rap_twins_by_order(const rap_arrays *arrays, rap_dataset *clean, const char
     if (strangers && clean->by_class &&
         !try_image_folder_order(arrays, clean, samples, &strangers, error))
         return false;
-    return 4 * strangers <= samples ||
-           rap_fail(error, RAP_INPUT,
+    if (4 * strangers <= samples)
+        return check_last(arrays, clean, name, error);
+    return rap_fail(error, RAP_INPUT,
                     "the arrays are not in the order of %s: %zu of %zu sampled images are nearer "
                     "to another clean image than to their own; give --labels in the arrays' order",
                     name, strangers, samples);

@@ -57,6 +57,10 @@ static bool open_defences(rap_victim *v, char **rest, const rap_monitor *monitor
 static bool check_no_defence(const char *name, rap_error *error)
 {
     char word[64];
+    const char *aliased = strchr(name, '=');
+    if (aliased && find_defence(aliased + 1) && !rap_exists(aliased + 1) && !rap_exists(name))
+        return rap_fail(error, RAP_INPUT,
+                        "%s: a name goes after the defences, as in jpeg:75+mine=model.onnx", name);
     const size_t length = strcspn(name, ":+/=");
     if (!strchr(name, '+') || !strchr(":+", name[length]) || rap_exists(name))
         return true;

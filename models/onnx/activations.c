@@ -105,7 +105,7 @@ static bool import_unary(onnx_node *node)
     onnx_value *x = node->in[0], *y = node->out[0];
     if (!x->tensor)
         return fold_constant(node);
-    if (node->variant == LOG && node->is_final) { /* of a softmax, which is left out too */
+    if (node->is_final) { /* a sigmoid, or the logarithm of probabilities that are left out */
         *y = *x;
         return true;
     }

@@ -171,9 +171,9 @@ static void mark_final(const onnx_network *net)
         const char *type = step->op->name;
         if (strcmp(type, "Log") == 0 && !log) {
             log = step;
-        } else if (onnx_is_among(type, "Softmax LogSoftmax")) {
+        } else if (onnx_is_among(type, "Softmax LogSoftmax Sigmoid")) {
             step->is_final = true;
-            if (log && strcmp(type, "Softmax") == 0)
+            if (log && strcmp(type, "LogSoftmax") != 0)
                 log->is_final = true;
         } else if (!onnx_is_among(type, "Identity Dropout Cast CastLike Reshape Flatten Squeeze "
                                         "Unsqueeze Transpose Expand Slice Gather")) {

@@ -212,6 +212,8 @@ static rap_tensor *move_elements(onnx_space *space, rap_tensor *x, const int32_t
         if (source != (before == -1 ? -1 : before + 1) || i == 0)
             run = common_divisor(common_divisor(run, i), source < 0 ? 0 : source);
     }
+    if (run < 1)
+        return x;
     const onnx_shape runs = {1, {count / run}};
     rap_term *terms = identity ? NULL : onnx_alloc(space, &runs, sizeof *terms, false);
     if (!terms)

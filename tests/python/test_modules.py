@@ -2,6 +2,8 @@
 
 import collections
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -187,6 +189,45 @@ def test_a_canvas_at_which_the_export_differs_is_resized_back():
     ours = rap.Classifier(rap.Model.from_torch(net, 16)).logits(canvas)
     resized = functional.interpolate(canvas, 16, mode="bilinear", antialias=True)
     assert torch.allclose(ours, net(resized), atol=1e-5)
+
+
+def test_the_first_module_of_a_process_is_not_taken_for_random():
+    script = "import torch, rap; nn = torch.nn; net = nn.Sequential(nn.Flatten(), nn.Linear(48, 3))"
+    script += "; print(rap.Model.from_torch(net, 4).classes)"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"3\n"
+
+
+def test_a_final_sigmoid_is_left_out():
+    assert_reproduces(rap.Classifier(Net(after=lambda logits, _: logits.sigmoid())), Net())
+
+
+def test_a_timm_model_that_normalises_itself_is_not_normalised_again():
+    net = timm.create_model("test_resnet").eval()
+    net.register_forward_pre_hook(lambda _, inputs: (inputs[0] - 0.5) / 0.25)
+    with pytest.raises(rap.InputError, match="may normalise its input itself"):
+        rap.Classifier(net).logits(X)
+    assert_reproduces(rap.Classifier(rap.Model.from_torch(net, 16, mean=[0], std=[1])), net)
+
+
+def test_plain_objects_class_attributes_and_closures_are_followed():
+    class Settings:
+        scale = 1.0
+
+    offset = torch.zeros(1)
+
+    class Scaled(Net):
+        power = 1.0
+
+        def forward(self, x):
+            return super().forward(x) * self.settings.scale * self.power
+
+    net = Scaled(before=lambda x: x + offset)
+    net.settings = Settings()
+    classifier = rap.Classifier(net)
+    for owner, name in ((net.settings, "scale"), (Scaled, "power"), (None, None)):
+        classifier.logits(X)
+        setattr(owner, name, 2.0) if owner else offset.add_(0.5)
+        assert_reproduces(classifier, net)
 
 
 def test_a_timm_model_brings_its_normalisation_unless_one_is_given():

@@ -51,8 +51,8 @@ def test_each_member_of_an_ensemble_is_checked(scene, position):
 def test_a_normalisation_for_levels_is_refused_even_without_clean_images(scene):
     levels = variant(scene, "levels", mean=[124, 116, 104], std=[58, 57, 57])
     for command in (scene.attack("--victims", levels), ("eval", scene.data, "--victims", levels)):
-        assert "divide both by 255" in refusal(*command)
-    assert "divide both by 255" in refusal(*scene.attack(surrogate=levels))
+        assert "mean and std by 255" in refusal(*command)
+    assert "mean and std by 255" in refusal(*scene.attack(surrogate=levels))
 
 
 def test_a_defence_that_leaves_its_model_at_chance_is_caught(scene):
@@ -154,3 +154,33 @@ def test_numbered_folders_in_text_order_name_the_cure(scene):
     command = scene.attack("--victims", model, surrogate=model, data=scene.folder / "d")
     assert "--class-order text" in refusal(*command)
     assert summary(*command, "--class-order", "text")["victims"][0]["clean_accuracy"] > 0.7
+
+
+def test_eval_checks_an_export_on_the_whole_clean_data_set(scene):
+    rap(*scene.attack("--limit", 2))
+    rap("export", scene.output, "-o", scene.folder / "out")
+    broken = variant(scene, "broken", order=SHUFFLED)
+    assert "broken agrees" in refusal(
+        "eval", scene.folder / "out", "--clean", scene.data, "--victims", broken
+    )
+
+
+def test_a_constant_victim_fails_even_where_its_class_prevails(scene):
+    labels = np.where(np.arange(40) % 10, 3, scene.images.labels)
+    shutil.rmtree(scene.data)
+    toys.save_dataset(
+        scene.data, toys.Images(scene.images.pixels, scene.images.ids, labels, labels)
+    )
+    scene.surrogate.torch.network.fc.bias[3] += 1000
+    constant = variant(scene, "constant")
+    assert "always predicts class 3" in refusal(
+        "eval", scene.data, "--clean", scene.data, "--victims", constant
+    )
+
+
+def test_scores_that_skipped_the_check_do_not_pass_it_later(scene):
+    victims = ("--victims", variant(scene, "broken", order=SHUFFLED))
+    sweep = ("sweep", sweeps.toy_sweep(scene), "-o", scene.folder / "out")
+    for command in (scene.attack(), ("eval", scene.output), sweep):
+        rap(*command, *victims, "--no-label-check")
+        assert "broken agrees" in refusal(*command, *victims)

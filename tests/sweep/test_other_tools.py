@@ -223,6 +223,27 @@ def test_a_folder_for_one_target_is_scored_by_that_target(scene):
     assert "victims' classes" in refusal(*command, "--target", "random")
 
 
+def test_an_export_is_audited_against_its_own_budget(scene):
+    rap(*scene.attack("--eps", "32/255", method="fgsm", iterations=1))
+    rap("export", scene.output, "-o", scene.folder / "out")
+    scores = summary(
+        "eval", scene.folder / "out", "--clean", scene.data, "--victims", scene.victim_folder
+    )
+    assert scores["budget"] == {"levels": 32, "largest_change": 32, "images_over": 0}
+
+
+def test_an_array_that_skips_a_late_image_is_refused(scene):
+    np.save(scene.folder / "a.npy", np.delete(scene.images.pixels, 10, 0))
+    assert "skip some images" in refusal(*scoring(scene, scene.folder / "a.npy"))
+
+
+def test_a_report_in_a_data_set_is_not_its_label_file(scene):
+    (scene.data / "images.csv").rename(scene.data / "mine.csv")
+    first = summary(*scene.attack("--victims", scene.victim_folder))
+    rap("report", scene.output, "-o", scene.data / "report.csv")
+    assert summary(*scene.attack("--victims", scene.victim_folder)) == first
+
+
 def test_an_export_replaces_nothing_and_is_whole_or_refused(scene):
     rap(*scene.attack())
     (scene.folder / "link.png").symlink_to("precious.png")

@@ -18,7 +18,7 @@ from rap._model import Model
 from rap._native import InputError
 from rap._proof import normalised, probe_images, verify
 from rap._rewrites import Rewrites
-from rap._watch import check_repeatable, logits_in
+from rap._watch import check_repeatable, logits_in, scales_its_input
 
 __all__ = [
     "Source",
@@ -91,9 +91,14 @@ class Source:
         """It gets the first of the `sizes` and `channels` that PyTorch can run it with."""
         self.network = frozen_copy(module)
         config = getattr(self.network, "pretrained_cfg", None)
-        if mean is None and std is None and isinstance(config, dict):
-            mean, std = config.get("mean"), config.get("std")
         (count, self.height, self.width), output = self._find_input(sizes, channels)
+        if mean is None and std is None and isinstance(config, dict):
+            if scales_its_input(self.network, probe_images(count, self.height, self.width)):
+                raise InputError(
+                    "it has timm's pretrained_cfg, but may normalise its input itself; give mean= "
+                    "and std= to Model.from_torch, with 0 and 1 if it does"
+                )
+            mean, std = config.get("mean"), config.get("std")
         self.outputs = logits_in(output).shape[1:].numel()
         self.mean = self._per_channel("mean", (0,) if mean is None else mean, count)
         self.std = self._per_channel("std", (1,) if std is None else std, count)

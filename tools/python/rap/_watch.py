@@ -25,7 +25,9 @@ from rap._snapshot import Snapshot
 REPEATS = 100  # of a module that changes itself at each call
 OURS = str(Path(torch.__file__).parent) + os.sep, str(Path(__file__).parent) + os.sep
 READS = "_local_scalar_dense", "is_nonzero", "equal", "allclose"
-SOFTMAXES = "_softmax", "_log_softmax"
+SOFTMAXES = "_softmax", "_log_softmax", "sigmoid"  # each is left out if it ends the network
+LAYERS = "convolution", "linear", "mm", "addmm", "bmm"
+SCALINGS = "add", "sub", "rsub", "mul", "div", "native_batch_norm"
 
 
 def _caller() -> traceback.FrameSummary:
@@ -53,6 +55,7 @@ class _Operators(TorchDispatchMode):
         self.draws: list[str] = []
         self.reads: list[str] = []
         self.softmax_inputs: list[Tensor] = []
+        self.on_pixels: list[str] = []  # the operators that depend on them, in order
 
     def note_read(self, values: Any) -> None:
         """An assertion only stops the module, so it changes no result."""
@@ -73,6 +76,7 @@ class _Operators(TorchDispatchMode):
         shape_only = name.endswith("_like") or name.startswith("new_")
         if not shape_only and self.dependent & _storages((args, kwargs)):
             self.dependent |= _storages(result)
+            self.on_pixels.append(name.removesuffix("_"))
         return result
 
 
@@ -144,6 +148,14 @@ def outputs_of(network: nn.Module, images: Tensor) -> list[Tensor]:
     return [logits_in(output), *reversed(operators.softmax_inputs)]
 
 
+def scales_its_input(network: nn.Module, images: Tensor) -> bool:
+    """Whether it does arithmetic on the pixels before its first layer, as a normalisation would."""
+    with torch.no_grad(), _Operators(images) as operators:
+        network(images)
+    first = next((name for name in operators.on_pixels if name in LAYERS + SCALINGS), None)
+    return first in SCALINGS
+
+
 class _Cuts(TorchFunctionMode):
     """Notes a call that takes a tensor out of autograd, or hooks its gradient."""
 
@@ -194,6 +206,8 @@ def _watched_pass(network: nn.Module, images: Tensor, generators: list[Any]) -> 
 def check_repeatable(network: nn.Module, images: Tensor) -> None:
     """Refuses a module that is not one fixed function of the images. It has run before, so that its
     lazy imports and caches are in place."""
+    with _Operators(images):
+        images.clone()  # PyTorch's first use of a mode imports modules that seed a generator
     generators, snapshot = _numpy_generators(), Snapshot(network)
     with torch.no_grad():
         first = _watched_pass(network, images, generators).clone()
