@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define RAP_VERSION "0.1.0"
+#define RAP_VERSION "0.2.0"
 #define RAP_API __attribute__((visibility("default")))
 
 /* RAP_VERSION of the library that is loaded. */

@@ -68,7 +68,11 @@ def test_rap_is_paired_with_the_row_that_is_otherwise_equal(scene):
         for variant in ("rap", "rap-ls")
     }
     assert len(page.tables["Success, %"]) == 3
-    assert "mi+rap-ls, eps=1/255" in page.paragraph("The iterations end before RAP starts")
+
+
+def test_a_row_in_which_rap_never_starts_is_named(scene):
+    page = Page(sweep(scene, grid={"rap.start": [0, 3]}, limit=2))
+    assert "rap.start is 3" in page.paragraph("The iterations end before RAP starts")
 
 
 @pytest.mark.parametrize(
