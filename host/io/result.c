@@ -273,8 +273,10 @@ bool rap_result_has_weights(json_t *config, const char *name, const char *sha256
     json_t *surrogate = NULL;
     size_t i = 0;
     json_array_foreach (json_object_get(config, "surrogates"), i, surrogate) {
-        const char *own_name = "", *own = "";
-        json_unpack(surrogate, "{ss, ss}", "name", &own_name, "sha256", &own);
+        const char *own_name = json_string_value(json_object_get(surrogate, "name")),
+                   *own = json_string_value(json_object_get(surrogate, "sha256"));
+        if (!own_name || !own)
+            continue;
         if (*own ? strncmp(own, sha256, strlen(own)) == 0 : strcmp(own_name, name) == 0)
             return true;
     }

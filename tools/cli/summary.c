@@ -69,11 +69,12 @@ static void print_table(json_t *summary, bool per_image)
         print_name(text_of(summary, "labels"), 0);
     }
     putchar('\n');
-    json_int_t levels = 0, largest = 0, over = 0;
-    if (json_unpack(summary, "{s{sI, sI, sI}}", "budget", "levels", &levels, "largest_change",
-                    &largest, "images_over", &over) == 0)
+    json_t *budget = json_object_get(summary, "budget");
+    if (budget)
         printf("the largest change is %lld/255; %lld images are over the budget of %lld/255\n",
-               largest, over, levels);
+               json_integer_value(json_object_get(budget, "largest_change")),
+               json_integer_value(json_object_get(budget, "images_over")),
+               json_integer_value(json_object_get(budget, "levels")));
     const json_int_t left_out = json_integer_value(json_object_get(summary, "left_out"));
     if (left_out)
         printf("%lld more images are left out, because their target is their label\n", left_out);
