@@ -10,7 +10,7 @@ import h5py
 import pytest
 
 from built import BUILD
-from command import rap, read, refusal, run
+from command import rap, read, refusal, run, starts_python
 from rap import InputError, load
 
 FLIPS = int(os.environ.get("RAP_FLIPS", "150"))
@@ -107,12 +107,12 @@ list(concurrent.futures.ThreadPoolExecutor(3).map(job, range(3)))
 """
 
 
+@starts_python
 def test_threads_take_turns_in_hdf5(scene):
     """A build of HDF5 that is not thread-safe would be corrupted where this library exits."""
-    preloaded = [os.environ.get("LD_PRELOAD", ""), str(BUILD / "tests" / "librap-one-caller.so")]
     done = subprocess.run(
         [sys.executable, "-c", THREADS, scene.data, scene.surrogate_folder, scene.folder],
-        env=os.environ | {"LD_PRELOAD": " ".join(preloaded)},
+        env=os.environ | {"LD_PRELOAD": str(BUILD / "tests" / "librap-one-caller.so")},
         capture_output=True,
         text=True,
         check=False,

@@ -17,6 +17,7 @@ from torch.nn import functional
 import modules
 import rap
 import toys
+from command import starts_python
 from zoo import Normalised
 
 X = toys.as_input(toys.pictures(3, 16, 16))
@@ -191,6 +192,7 @@ def test_a_canvas_at_which_the_export_differs_is_resized_back():
     assert torch.allclose(ours, net(resized), atol=1e-5)
 
 
+@starts_python
 def test_the_first_module_of_a_process_is_not_taken_for_random():
     script = "import torch, rap; nn = torch.nn; net = nn.Sequential(nn.Flatten(), nn.Linear(48, 3))"
     script += "; print(rap.Model.from_torch(net, 4).classes)"

@@ -13,6 +13,9 @@ from built import BUILD
 
 STANDIN = BUILD / "tests" / "librap-cuda-standin.so"
 needs_cuda_build = pytest.mark.skipif(not STANDIN.exists(), reason="built without a CUDA toolkit")
+starts_python = pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="it would lack the sanitizer's runtime"
+)
 
 
 def command_line(*arguments):
