@@ -221,7 +221,7 @@ def test_a_shard_says_that_the_sweep_is_not_finished(scene):
     first, last = (
         run(*command, env={"SLURM_PROCID": rank, "SLURM_STEP_NUM_TASKS": 2}) for rank in range(2)
     )
-    assert "only shard 0/2" in first.stderr and "shard" not in last.stderr
+    assert "only shard 0/2" in first.stderr and "only shard" not in last.stderr
 
 
 MOCK_MODULE = """

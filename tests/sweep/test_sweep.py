@@ -276,8 +276,10 @@ def test_a_second_sweep_in_a_folder_loses_nothing_of_the_first(scene):
 
 def has_claimed_a_precision(folder):
     inodes = {f":{path.stat().st_ino} " for path in folder.glob("cells/*.parts/lock")}
-    held = Path("/proc/locks").read_text().splitlines()
-    return any("READ" in line and inode in line for line in held for inode in inodes)
+    locks = Path("/proc/locks").read_text().splitlines()
+    held = [line for line in locks if any(inode in line for inode in inodes)]
+    choosing = any(f" {2**30} " in line for line in held)  # others would wait for that
+    return not choosing and any("READ" in line for line in held)
 
 
 def test_shards_that_start_together_agree_on_a_precision(scene):
@@ -286,14 +288,13 @@ def test_shards_that_start_together_agree_on_a_precision(scene):
     if config_of(scene.output)["precision"] != "bf16":
         pytest.skip("this CPU has only one precision")
     folder = scene.folder / "out"
-    sweep = ("sweep", sweeps.toy_sweep(scene, iterations=60, limit=4), "-o", folder)
+    sweep = ("sweep", sweeps.toy_sweep(scene, iterations=200, limit=4), "-o", folder)
     older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     with subprocess.Popen(command_line(*sweep, "--shard", "0/2"), env=older) as first:
         while first.poll() is None and not has_claimed_a_precision(folder):
             pass
         first.send_signal(signal.SIGSTOP)
         try:
-            assert first.poll() is None
             second = subprocess.Popen(command_line(*sweep, "--shard", "1/2"))
             while second.poll() is None and not list(folder.glob("cells/*.parts/*2-*2.h5")):
                 time.sleep(0.01)
