@@ -33,3 +33,8 @@ static inline size_t rap_round_up(size_t value, size_t multiple)
 {
     return (value + multiple - 1) / multiple * multiple;
 }
+
+static inline int64_t rap_gcd(int64_t a, int64_t b)
+{
+    return b ? rap_gcd(b, a % b) : a;
+}

@@ -42,10 +42,7 @@ static bool plan(attack_job *a, rap_error *error)
         !rap_subjects_open(&a->subjects, job, config, surrogates->models[0]->classes, error) ||
         !rap_victims_open(&a->victims, config->victims, &cell->victims, job->monitor, error))
         return false;
-    a->scoring = (rap_scoring){.victims = cell->victims,
-                               .device = config->device,
-                               .label_check = config->label_check,
-                               .monitor = job->monitor};
+    a->scoring = rap_cell_scoring(cell, job->monitor);
     return rap_victims_accept(cell->victims, dataset->height, dataset->width, error) &&
            rap_cell_describe(cell, surrogates, error);
 }

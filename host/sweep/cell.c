@@ -64,6 +64,14 @@ bool rap_cell_units(rap_cell *cell, const rap_parts *parts, rap_pool *pool, rap_
                                          &cell->config.precision, error)));
 }
 
+rap_scoring rap_cell_scoring(const rap_cell *cell, const rap_monitor *monitor)
+{
+    return (rap_scoring){.victims = cell->victims,
+                         .device = cell->config.device,
+                         .label_check = cell->config.label_check,
+                         .monitor = monitor};
+}
+
 /* If a victim fails, or the user interrupts it, the images and the other scores are kept. */
 static bool score_and_commit(const rap_parts *parts, const rap_scoring *scoring, rap_error *error)
 {

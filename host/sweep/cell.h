@@ -31,6 +31,9 @@ bool rap_cell_units(rap_cell *cell, const rap_parts *parts, rap_pool *pool, rap_
 /* Checks that the finished result is this cell's, and counts the victims that it lacks. */
 bool rap_cell_lacking(rap_cell *cell, rap_scoring_left *left, rap_error *error);
 
+/* For a cell whose models rap_cell_check() has passed. */
+rap_scoring rap_cell_scoring(const rap_cell *cell, const rap_monitor *monitor);
+
 /* With the whole lock, and every image attacked: makes the result if there is none, adds the
  * scores that it lacks, and removes the units. The result is written once. */
 bool rap_cell_finish(rap_cell *cell, const rap_parts *parts, const rap_scoring *scoring,

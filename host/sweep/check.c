@@ -55,16 +55,10 @@ static measurement *find(const rap_checker *checker, uint64_t key)
  * data set, which may be sorted by class. */
 static size_t stride_for(size_t count)
 {
-    for (size_t stride = (size_t)(0.618 * (double)count) + 1;; stride++) {
-        size_t a = count, b = stride;
-        while (b) {
-            const size_t rest = a % b;
-            a = b;
-            b = rest;
-        }
-        if (a == 1)
-            return stride;
-    }
+    size_t stride = (size_t)(0.618 * (double)count) + 1;
+    while (rap_gcd((int64_t)count, (int64_t)stride) != 1)
+        stride++;
+    return stride;
 }
 
 /* Leaves `entry->id` NULL for an image past the run's limit that cannot be read. */

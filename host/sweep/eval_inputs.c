@@ -5,6 +5,7 @@
 
 #include "host/base/files.h"
 #include "host/io/walk.h"
+#include "host/sweep/subjects.h"
 #include "host/sweep/twins.h"
 #include "weights/json.h"
 
@@ -18,17 +19,6 @@ bool rap_eval_inputs_read(const void *source, rap_version version, size_t first,
     if (version == RAP_ADVERSARIAL && f->arrays.file_count)
         return rap_arrays_read(&f->arrays, first, count, pixels, error);
     return rap_dataset_read(dataset, dataset->entries + first, count, pixels, error);
-}
-
-/* How an attack with these settings would read its images. */
-static rap_dataset_spec spec_of(const rap_config *config, int classes)
-{
-    return (rap_dataset_spec){.labels = config->labels,
-                              .limit = config->limit,
-                              .size = (int)config->size,
-                              .crop = config->crop,
-                              .classes = classes,
-                              .text_order = config->class_order == RAP_ORDER_TEXT};
 }
 
 static bool open_clean(rap_eval_inputs *f, rap_dataset_spec spec, rap_dataset_role role,
@@ -72,7 +62,7 @@ static bool open_arrays(rap_eval_inputs *f, const rap_job *job, const rap_config
     if (!rap_arrays_open(&f->datasets[RAP_ADVERSARIAL].pool, job->inputs, job->input_count,
                          config->scale, arrays, error))
         return false;
-    rap_dataset_spec spec = spec_of(config, classes);
+    rap_dataset_spec spec = rap_dataset_spec_of(config, classes);
     spec.limit = config->limit ? rap_min(config->limit, arrays->count) : arrays->count;
     if (!open_clean(f, spec, RAP_ROLE_CLEAN, job, config, error) ||
         !check_size(f, config, arrays->height, arrays->width, error))
@@ -186,7 +176,7 @@ static bool open_folders(rap_eval_inputs *f, const rap_job *job, const rap_confi
                          int classes, rap_error *error)
 {
     rap_dataset *adversarial = &f->datasets[RAP_ADVERSARIAL], *clean = &f->datasets[RAP_CLEAN];
-    rap_dataset_spec spec = spec_of(config, classes);
+    rap_dataset_spec spec = rap_dataset_spec_of(config, classes);
     if (config->clean && !open_clean(f, spec, RAP_ROLE_TWINS, job, config, error))
         return false;
     spec.inputs = job->inputs;

@@ -291,14 +291,14 @@ bool rap_record_match(json_t *stored, json_t *wanted, int *precision, const char
     json_t *surrogate = json_array_get(json_object_get(stored, "surrogates"), 0);
     const int format = json_object_get(surrogate, "identity") ? 2 : 1;
     const char *held = json_string_value(json_object_get(stored, "key"));
-    rap_digest key;
-    if (!(format == 1 ? rap_record_format_1_key(wanted, &key, error)
-                      : key_of(wanted, 2, &key, error)))
+    rap_digest earlier;
+    if (format == 1 && !rap_record_format_1_key(wanted, &earlier, error))
         return false;
-    if (!*key.hex)
+    const char *key = format == 1 ? earlier.hex : json_string_value(json_object_get(wanted, "key"));
+    if (!*key)
         snprintf(difference, sizeof difference,
                  "an earlier rap, which may have read this surrogate as another function");
-    else if (!was || !held || strcmp(held, key.hex) != 0)
+    else if (!was || !held || strcmp(held, key) != 0)
         name_difference(stored, wanted, format, difference, sizeof difference);
     else if (strcmp(rap_precision_names[*precision], was) != 0)
         snprintf(difference, sizeof difference, "precision = %s, not %s", was,

@@ -117,11 +117,8 @@ static bool finish(rap_sweep *sweep, rap_sweep_cell *c, bool patient, rap_error 
     c->finished = !left.lacking && !rap_exists(parts.folder.text);
     if (c->finished)
         return true;
-    const rap_scoring scoring = {.victims = c->cell.victims,
-                                 .device = c->cell.config.device,
-                                 .keep_compiled = true,
-                                 .label_check = c->cell.config.label_check,
-                                 .monitor = worker->monitor};
+    rap_scoring scoring = rap_cell_scoring(&c->cell, worker->monitor);
+    scoring.keep_compiled = true;
     const bool ok = rap_worker_flush(worker, error) &&
                     rap_parts_lock(&parts, RAP_WHOLE, patient, worker->monitor, error) &&
                     (!parts.locked || rap_cell_finish(&c->cell, &parts, &scoring, error));

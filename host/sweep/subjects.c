@@ -131,18 +131,23 @@ bool rap_subjects_serve(const rap_subjects *s, const rap_config *opened, const r
            (!partners || opened->seed == config->seed || s->dataset.total <= RAP_MOST_PARTNERS);
 }
 
+rap_dataset_spec rap_dataset_spec_of(const rap_config *config, int classes)
+{
+    return (rap_dataset_spec){.labels = config->labels,
+                              .limit = config->limit,
+                              .size = (int)config->size,
+                              .crop = config->crop,
+                              .classes = classes,
+                              .text_order = config->class_order == RAP_ORDER_TEXT};
+}
+
 bool rap_subjects_open(rap_subjects *s, const rap_job *job, const rap_config *config, int classes,
                        rap_error *error)
 {
-    const rap_dataset_spec spec = {.inputs = job->inputs,
-                                   .input_count = job->input_count,
-                                   .labels = config->labels,
-                                   .limit = config->limit,
-                                   .size = (int)config->size,
-                                   .crop = config->crop,
-                                   .images = job->images,
-                                   .classes = classes,
-                                   .text_order = config->class_order == RAP_ORDER_TEXT};
+    rap_dataset_spec spec = rap_dataset_spec_of(config, classes);
+    spec.inputs = job->inputs;
+    spec.input_count = job->input_count;
+    spec.images = job->images;
     rap_dataset *dataset = &s->dataset;
     *s = (rap_subjects){.classes = classes};
     if (!rap_dataset_open(dataset, &spec, job->monitor, error) ||
@@ -191,23 +196,29 @@ static bool predict(const rap_dataset *dataset, rap_entry *entries, size_t count
     return ok;
 }
 
+bool rap_same_surrogate(const rap_config *a, const rap_config *b)
+{
+    return strcmp(a->surrogate, b->surrogate) == 0 &&
+           strcmp(a->weights ? a->weights : "", b->weights ? b->weights : "") == 0;
+}
+
 bool rap_subjects_label(rap_subjects *s, const rap_config *config, const rap_ensemble *surrogates,
                         const rap_monitor *monitor, rap_error *error)
 {
     rap_dataset *dataset = &s->dataset;
     if (dataset->label_file)
         return true;
+    s->sampled = NULL;
     rap_notice(monitor, "there are no labels, so the surrogate's clean predictions serve");
     return predict(dataset, dataset->entries, dataset->count, config, surrogates, monitor, error) &&
            (!s->partner_count ||
             predict(dataset, s->partners, s->partner_count, config, surrogates, monitor, error));
 }
 
-bool rap_subjects_label_sample(rap_subjects *s, const rap_config *config,
-                               const rap_ensemble *surrogates, size_t *count,
-                               const rap_monitor *monitor, rap_error *error)
+static bool label_sample(rap_dataset *dataset, const rap_config *config,
+                         const rap_ensemble *surrogates, size_t *count, const rap_monitor *monitor,
+                         rap_error *error)
 {
-    rap_dataset *dataset = &s->dataset;
     *count = 0;
     for (size_t i = 0; i < surrogates->count; i++)
         if (surrogates->models[i]->weights.random) /* no model can agree with its predictions */
@@ -219,6 +230,20 @@ bool rap_subjects_label_sample(rap_subjects *s, const rap_config *config,
         return false;
     *count = dataset->count; /* an image past the limit cannot be read, and need not be */
     return predict(dataset, dataset->entries, *count, config, surrogates, monitor, error);
+}
+
+bool rap_subjects_label_sample(rap_subjects *s, const rap_config *config,
+                               const rap_ensemble *surrogates, size_t *count,
+                               const rap_monitor *monitor, rap_error *error)
+{
+    if (!s->sampled || !rap_same_surrogate(s->sampled, config)) {
+        s->sampled = NULL;
+        if (!label_sample(&s->dataset, config, surrogates, &s->sample_count, monitor, error))
+            return false;
+        s->sampled = config;
+    }
+    *count = s->sample_count;
+    return true;
 }
 
 static bool has_random_targets(const rap_config *config)

@@ -12,7 +12,12 @@ typedef struct {
     rap_data_digests digests;
     rap_digest *hashes, *partner_hashes; /* of each image's pixels */
     int classes;                         /* of the models that it was opened for */
+    const rap_config *sampled; /* whose surrogate has labelled the first `sample_count` images */
+    size_t sample_count;
 } rap_subjects;
+
+/* How a configuration reads images and labels. The caller adds where they are. */
+rap_dataset_spec rap_dataset_spec_of(const rap_config *config, int classes);
 
 /* Opens the data set and reads every image once, so that a bad one stops the run before it starts.
  * Close `subjects->dataset` whether or not this succeeds. */
@@ -31,6 +36,10 @@ bool rap_subjects_serve(const rap_subjects *subjects, const rap_config *opened,
 /* Checks that the labels and targets are among a model's classes. */
 bool rap_subjects_check(const rap_subjects *subjects, const rap_config *config, int classes,
                         rap_error *error);
+
+/* Whether they predict the same labels, which also follow from the weights in an ensemble's mean.
+ */
+bool rap_same_surrogate(const rap_config *a, const rap_config *b);
 
 /* If there are no labels, takes the surrogate's clean predictions for them. */
 bool rap_subjects_label(rap_subjects *subjects, const rap_config *config,

@@ -83,11 +83,6 @@ static bool may_retune(const rap_worker *w, const rap_cell *cell)
                             then->dataset.width == now->dataset.width));
 }
 
-static const char *weights_of(const rap_cell *cell)
-{
-    return cell->config.weights ? cell->config.weights : "";
-}
-
 bool rap_worker_prepare(rap_worker *w, rap_cell *cell, size_t most, rap_error *error)
 {
     if (w->cell == cell)
@@ -96,10 +91,8 @@ bool rap_worker_prepare(rap_worker *w, rap_cell *cell, size_t most, rap_error *e
     const bool retuned =
         may_retune(w, cell) && w->surrogate && strcmp(w->surrogate, config->surrogate) == 0 &&
         rap_loop_retune(&w->attack->loop, config, w->surrogates.models, w->surrogates.count);
-    /* Predicted labels also follow from the weights in an ensemble's mean. */
     const bool labelled = w->labelled && w->labelled->subjects == cell->subjects &&
-                          strcmp(w->labelled->config.surrogate, config->surrogate) == 0 &&
-                          strcmp(weights_of(w->labelled), weights_of(cell)) == 0;
+                          rap_same_surrogate(&w->labelled->config, config);
     /* What follows may take long, and a kill should not lose a finished unit. */
     if (((!retuned || !labelled) && !rap_worker_flush(w, error)) ||
         !rap_worker_open_surrogates(w, config->surrogate, error) || !check_weights(w, cell, error))

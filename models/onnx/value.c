@@ -194,23 +194,18 @@ int onnx_natural_axis(const onnx_value *value)
     return shape->rank - 1;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 /* Moves elements in the longest runs that lie together on both sides. */
 static rap_tensor *move_elements(onnx_space *space, rap_tensor *x, const int32_t *map,
                                  const int32_t *order, int64_t count)
 {
     const int64_t available = (int64_t)x->h * x->w * x->c;
-    int64_t run = common_divisor(count, available);
+    int64_t run = rap_gcd(count, available);
     bool identity = count == available;
     for (int64_t i = 0; i < count; i++) {
         const int32_t source = map[order[i]], before = i ? map[order[i - 1]] : -2;
         identity = identity && source == i;
         if (source != (before == -1 ? -1 : before + 1) || i == 0)
-            run = common_divisor(common_divisor(run, i), source < 0 ? 0 : source);
+            run = rap_gcd(rap_gcd(run, i), source < 0 ? 0 : source);
     }
     if (run < 1)
         return x;

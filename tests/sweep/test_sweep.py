@@ -70,17 +70,24 @@ def test_each_cell_is_what_an_attack_of_its_own_gives(scene, grid):
         assert sweeps.arrays(path) == attack_alone(scene, axes), axes
 
 
-def test_budgets_and_schedules_share_one_compiled_attack(scene):
-    def primitives_created(name, grid):
-        sweep = sweeps.toy_sweep(scene, grid=grid, device="cpu")
-        log = rap(
-            "sweep", sweep, "-o", scene.folder / name, env={"ONEDNN_VERBOSE": "profile_create"}
-        )
-        return log.count("create:")
+def primitives_created(scene, name, grid):
+    sweep = sweeps.toy_sweep(scene, grid=grid, device="cpu")
+    log = rap("sweep", sweep, "-o", scene.folder / name, env={"ONEDNN_VERBOSE": "profile_create"})
+    return log.count("create:")
 
+
+def test_budgets_and_schedules_share_one_compiled_attack(scene):
     alike = {key: values for key, values in GRID.items() if key != "method"} | {"seed": [0, 1]}
-    assert 0 < primitives_created("a", {}) == primitives_created("b", alike)
-    assert primitives_created("c", {}) < primitives_created("d", {"loss": ["ce", "logit"]})
+    assert 0 < primitives_created(scene, "a", {}) == primitives_created(scene, "b", alike)
+    assert primitives_created(scene, "c", {}) < primitives_created(
+        scene, "d", {"loss": ["ce", "logit"]}
+    )
+
+
+def test_without_labels_the_check_compiles_no_more_for_more_cells(scene):
+    (scene.data / "images.csv").unlink()
+    one, many = (primitives_created(scene, str(n), {"seed": list(range(n))}) for n in (1, 4))
+    assert 0 < one == many
 
 
 def test_without_labels_each_cell_takes_its_own_surrogates_predictions(scene):
